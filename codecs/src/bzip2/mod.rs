@@ -1,1 +1,4 @@
 //! The bzip2 format.
+
+mod crc;
+pub mod encode;
