@@ -2,3 +2,5 @@
 
 mod crc;
 pub mod encode;
+
+pub mod decode;
