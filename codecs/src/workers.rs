@@ -14,7 +14,7 @@ use std::thread;
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 /// One task running in each lane and one waiting keeps the lanes busy while results are used.
-const IN_FLIGHT_PER_LANE: usize = 2;
+pub(crate) const IN_FLIGHT_PER_LANE: usize = 2;
 
 /// Working memory that stays with a lane from one task to the next: one value of each type.
 #[derive(Default)]

@@ -1,6 +1,111 @@
-//! The bzip2 format.
+//! The bzip2 format. [`encode`] and [`decode`] handle single blocks; for files, use
+//! [`crate::Encoder`] and [`crate::Decoder`].
+//!
+//! A stream is `BZh`, a level digit, blocks that each start with a 48-bit marker, an end marker and
+//! a checksum of the blocks' checksums. Only the stream as a whole is padded to a byte.
 
 mod crc;
-pub mod encode;
-
 pub mod decode;
+pub mod encode;
+mod markers;
+mod read;
+mod read_ahead;
+mod salvage;
+mod write;
+
+use std::io;
+
+use crate::decoder::Reader;
+use crate::format::{Block, Facts, Format, Gauge, Joiner, Part};
+use crate::{DecodeOptions, Workers};
+use decode::BlockDecoder;
+use encode::{BlockEncoder, BlockFill};
+use write::OneStream;
+
+const MAGIC: &[u8] = b"BZh";
+const HEADER_BYTES: usize = 4;
+const BLOCK_MARKER: u64 = 0x3141_5926_5359;
+const END_MARKER: u64 = 0x1772_4538_5090;
+const MARKER_BITS: u64 = 48;
+
+/// Runs shrink fiftyfold before they count towards a block's size. This caps what they stand for.
+const RAW_BYTES_MAX: usize = 4 << 20;
+
+/// The level of the stream that `head` starts.
+fn header_level(head: &[u8]) -> Option<u32> {
+    match head.strip_prefix(MAGIC)? {
+        [digit @ b'1'..=b'9', ..] => Some(u32::from(digit - b'0')),
+        _ => None,
+    }
+}
+
+fn add_to_stream_crc(stream_crc: u32, block_crc: u32) -> u32 {
+    stream_crc.rotate_left(1) ^ block_crc
+}
+
+pub(crate) struct Bzip2;
+
+impl Format for Bzip2 {
+    fn facts(&self) -> Facts {
+        Facts {
+            name: "bzip2",
+            suffix: "bz2",
+            level_max: 9,
+            default_level: 9,
+            magic: MAGIC,
+            decode_lane_bytes: BlockDecoder::MEMORY_BYTES + 4 * RAW_BYTES_MAX,
+        }
+    }
+
+    /// The header and the block marker are all letters, so bytes that are not text must follow.
+    fn is_start(&self, head: &[u8]) -> bool {
+        let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+        let after = |marker: u64| head[HEADER_BYTES..].strip_prefix(&marker.to_be_bytes()[2..]);
+        header_level(head).is_some()
+            && (after(END_MARKER).is_some()
+                || after(BLOCK_MARKER).is_some_and(|rest| !rest.iter().all(is_text)))
+    }
+
+    fn block_bytes(&self, _level: u32) -> usize {
+        RAW_BYTES_MAX
+    }
+
+    fn gauge(&self, level: u32) -> Option<Gauge> {
+        let mut fill = BlockFill::new(level);
+        Some(Box::new(move |raw| fill.take(raw)))
+    }
+
+    fn context_bytes(&self, _level: u32) -> usize {
+        BlockEncoder::MEMORY_BYTES
+    }
+
+    fn write_frame(&self, block: Block, out: &mut Vec<u8>) -> io::Result<()> {
+        let mut stream = OneStream::new(block.level);
+        out.extend(stream.header());
+        if !block.raw.is_empty() {
+            stream.adopt(&self.write_part(block, out)?, out);
+        }
+        out.extend(stream.trailer());
+        Ok(())
+    }
+
+    fn write_part(&self, block: Block, out: &mut Vec<u8>) -> io::Result<Part> {
+        let encoded = block
+            .scratch
+            .get::<BlockEncoder>()
+            .encode(&[block.raw], out);
+        Ok(Part {
+            raw_bytes: block.raw.len() as u64,
+            length_bits: encoded.length_bits,
+            checksum: encoded.crc,
+        })
+    }
+
+    fn joiner(&self, level: u32, single_stream: bool) -> Option<Box<dyn Joiner>> {
+        single_stream.then(|| Box::new(OneStream::new(level)) as _)
+    }
+
+    fn reader(&self, options: &DecodeOptions, workers: &Workers) -> Box<dyn Reader> {
+        Box::new(read::Streams::new(options.salvage, workers))
+    }
+}

@@ -1,0 +1,164 @@
+//! Decodes blocks before it is known where they start.
+//!
+//! Every block marker ahead gets a task, which sees the input up to the marker after it. Only the
+//! chain of blocks, each starting where the last one ended, says which results are used. So a
+//! marker that occurs by chance costs at most one task over bytes that no other task reads, and a
+//! second attempt at the block that it cut short.
+
+use std::collections::VecDeque;
+use std::io;
+
+use bytes::Bytes;
+
+use super::decode::{BlockContent, BlockDecoder, BlockError};
+use super::{HEADER_BYTES, RAW_BYTES_MAX, markers};
+use crate::backlog::with_joined;
+use crate::decoder::Input;
+use crate::{InOrder, Scratch, Source, Workers};
+
+/// Above what 900,000 symbols of the longest code take, with their tables.
+const SPAN_BYTES_MAX: u64 = 3 << 20;
+const SCAN_BYTES: usize = 64 << 10;
+
+/// A block that matched its checksum.
+pub(super) struct Block {
+    pub end_bits: u64,
+    pub crc: u32,
+    pub level_min: u32,
+    /// The content, or the first few MiB of it.
+    pub pieces: Vec<Bytes>,
+    pub rest: Option<BlockContent>,
+}
+
+type Outcome = io::Result<Result<Block, BlockError>>;
+
+pub(super) struct ReadAhead {
+    workers: Workers,
+    tasks: InOrder<Outcome>,
+    /// For each task, its marker's offset in bits and the end of its input in bytes.
+    queued: VecDeque<(u64, u64)>,
+    /// The markers after those, up to `scanned_bytes`.
+    found: VecDeque<u64>,
+    scanned_bytes: u64,
+}
+
+impl ReadAhead {
+    pub fn new(workers: &Workers) -> Self {
+        Self {
+            workers: workers.clone(),
+            tasks: InOrder::new(workers),
+            queued: VecDeque::new(),
+            found: VecDeque::new(),
+            scanned_bytes: 0,
+        }
+    }
+
+    /// The first marker from `from_bits` on. Input is released up to a stream header before it.
+    pub fn next_marker(&mut self, input: &mut Input, from_bits: u64) -> io::Result<Option<u64>> {
+        loop {
+            self.forget_before(from_bits);
+            let queued = self.queued.front().map(|&(marker_bits, _)| marker_bits);
+            let marker_bits = queued.or(self.found.front().copied());
+            let needed_bytes = marker_bits.map_or(self.scanned_bytes, |bits| bits / 8);
+            input.release(needed_bytes.saturating_sub(HEADER_BYTES as u64));
+            if marker_bits.is_some() || !self.scan(input)? {
+                return Ok(marker_bits);
+            }
+        }
+    }
+
+    /// Decodes the block at `marker_bits`, which must hold a marker and never go back.
+    pub fn decode(&mut self, input: &mut Input, marker_bits: u64) -> Outcome {
+        self.next_marker(input, marker_bits)?;
+        self.fill_queue(input)?;
+        let start_bytes = marker_bits / 8;
+        let (mut outcome, mut span_bytes) = (Err(BlockError::Truncated), SCAN_BYTES as u64);
+        match self.queued.pop_front_if(|task| task.0 == marker_bits) {
+            Some((_, end_bytes)) => {
+                outcome = self.tasks.pop().expect("one for each entry")?;
+                span_bytes = end_bytes - start_bytes;
+            }
+            None => span_bytes = span_bytes.max(self.scanned_bytes - start_bytes),
+        }
+        // Growing by a factor keeps the copying in proportion to the block.
+        while matches!(outcome, Err(BlockError::Truncated)) {
+            span_bytes = (span_bytes * 4).min(SPAN_BYTES_MAX);
+            let pieces = input.slice(start_bytes..start_bytes + span_bytes)?;
+            outcome = (self.workers).run(|scratch| decode(&pieces, marker_bits, scratch))?;
+            if !input.reaches(start_bytes + span_bytes + 1)? {
+                break;
+            }
+            if span_bytes == SPAN_BYTES_MAX && matches!(outcome, Err(BlockError::Truncated)) {
+                outcome = Err(BlockError::Damaged("the block has no end"));
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn forget_before(&mut self, offset_bits: u64) {
+        while (self.queued.pop_front_if(|task| task.0 < offset_bits)).is_some() {
+            self.tasks.pop();
+        }
+        while self.found.pop_front_if(|at| *at < offset_bits).is_some() {}
+        self.scanned_bytes = self.scanned_bytes.max(offset_bits / 8);
+    }
+
+    /// Looks at the next stretch of input, and says whether there was any.
+    fn scan(&mut self, input: &mut Input) -> io::Result<bool> {
+        let start_bytes = self.scanned_bytes;
+        let bytes = input.peek(start_bytes, SCAN_BYTES + markers::OVERHANG_BYTES)?;
+        markers::find(&bytes, |at_bits| {
+            if at_bits < 8 * SCAN_BYTES {
+                self.found.push_back(8 * start_bytes + at_bits as u64);
+            }
+        });
+        self.scanned_bytes += bytes.len().min(SCAN_BYTES) as u64;
+        Ok(!bytes.is_empty())
+    }
+
+    /// Starts tasks for the next markers. It stops at a gap too long to be a block, so that junk is
+    /// never buffered, and leaves a block with no other in sight to the caller's thread.
+    fn fill_queue(&mut self, input: &mut Input) -> io::Result<()> {
+        while !self.tasks.is_full()
+            && let Some(&marker_bits) = self.found.front()
+        {
+            let limit_bytes = marker_bits / 8 + SPAN_BYTES_MAX;
+            while self.found.len() < 2 && self.scanned_bytes < limit_bytes && self.scan(input)? {}
+            let end_bytes = match self.found.get(1) {
+                Some(next_bits) => next_bits.div_ceil(8),
+                None if self.queued.is_empty() => break,
+                None => self.scanned_bytes,
+            };
+            let pieces = input.slice(marker_bits / 8..end_bytes)?;
+            (self.tasks).push(move |scratch| decode(&pieces, marker_bits, scratch));
+            self.queued.push_back((marker_bits, end_bytes));
+            self.found.pop_front();
+        }
+        Ok(())
+    }
+}
+
+/// `pieces` start with the byte that holds the first bit of the marker.
+fn decode(pieces: &[Bytes], marker_bits: u64, scratch: &mut Scratch) -> Outcome {
+    let decoded = with_joined(pieces, scratch, |bytes, scratch| {
+        scratch.get::<BlockDecoder>().decode(bytes, marker_bits % 8)
+    });
+    let mut decoded = match decoded {
+        Ok(decoded) => decoded,
+        Err(error) => return Ok(Err(error)),
+    };
+    let (mut pieces, mut raw_bytes) = (Vec::new(), 0);
+    while raw_bytes <= RAW_BYTES_MAX
+        && let Some(piece) = decoded.content.pull()?
+    {
+        raw_bytes += piece.len();
+        pieces.push(piece);
+    }
+    Ok(Ok(Block {
+        end_bits: marker_bits / 8 * 8 + decoded.end_bits,
+        crc: decoded.crc,
+        level_min: decoded.level_min,
+        pieces,
+        rest: (raw_bytes > RAW_BYTES_MAX).then_some(decoded.content),
+    }))
+}

@@ -1,0 +1,4 @@
+//! Tests of whole streams, through the public interface.
+
+mod round_trip;
+mod support;
