@@ -1,12 +1,32 @@
 //! Compresses one bzip2 block.
+//!
+//! The modules follow the format: [`run_length`] shortens runs, [`sort`] finds the last column
+//! of the sorted rotations, [`move_to_front`] turns it into symbols, [`tables`] picks their
+//! Huffman codes, and [`write`] packs the bits.
+//!
+//! The output is a function of the input bytes alone. Vector code is written once, for every
+//! instruction set that `fearless_simd` knows, and all decisions that reach the output are made
+//! in integers.
 
+mod huffman;
+mod move_to_front;
 mod run_length;
+mod sort;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod write;
 
-use std::io::Write;
-
-pub use run_length::BlockFill;
+use fearless_simd::Level;
 
 use super::crc::block_crc;
+use move_to_front::MoveToFront;
+pub use run_length::BlockFill;
+use sort::BlockSorter;
+use tables::Tables;
+
+/// The slack behind a buffer that lets loops read or write a whole vector at its last byte.
+const PADDING_BYTES: usize = 64;
 
 /// What a stream needs to know about a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +40,10 @@ pub struct EncodedBlock {
 /// Working memory for encoding blocks, allocated on demand and in proportion to the block.
 #[derive(Default)]
 pub struct BlockEncoder {
-    stream: Vec<u8>,
+    text: Vec<u8>,
+    column: Vec<u8>,
+    sorter: BlockSorter,
+    move_to_front: MoveToFront,
 }
 
 impl BlockEncoder {
@@ -31,22 +54,68 @@ impl BlockEncoder {
     ///
     /// The concatenation of `pieces` is not empty, and is a prefix of what a [`BlockFill`] took.
     pub fn encode(&mut self, pieces: &[&[u8]], out: &mut Vec<u8>) -> EncodedBlock {
-        self.stream.clear();
-        let mut encoder =
-            bzip2::write::BzEncoder::new(&mut self.stream, bzip2::Compression::best());
-        for piece in pieces {
-            encoder.write_all(piece).expect("writes to memory");
-        }
-        let body = &encoder.finish().expect("writes to memory")[4..];
-        let tail = u128::from_be_bytes(*body.last_chunk().expect("holds a block"));
-        let padding_bits = (0..8)
-            .find(|bits| (tail >> (32 + bits)) & 0xffff_ffff_ffff == 0x1772_4538_5090)
-            .expect("ends with a trailer");
-        out.extend_from_slice(&body[..body.len() - 10]);
-        *out.last_mut().expect("holds a block") &= 0xff << padding_bits;
-        EncodedBlock {
-            length_bits: body.len() as u64 * 8 - 80 - padding_bits,
-            crc: block_crc(pieces),
-        }
+        self.encode_with(Level::new(), pieces, out)
     }
+
+    fn encode_with(&mut self, cpu: Level, pieces: &[&[u8]], out: &mut Vec<u8>) -> EncodedBlock {
+        let crc = block_crc(pieces);
+        run_length::encode(cpu, pieces, &mut self.text);
+        let length = self.text.len();
+        assert!(
+            (1..=run_length::capacity_bytes(9)).contains(&length),
+            "a block cannot hold {length} bytes"
+        );
+        let column = room(&mut self.column, length + PADDING_BYTES);
+        let origin = self.sorter.sort(cpu, &mut self.text, column);
+        let symbols = self.move_to_front.encode(cpu, column, length);
+        let tables = Tables::choose(cpu, &symbols);
+        let length_bits = write::block(cpu, crc, origin, &symbols, &tables, out);
+        EncodedBlock { length_bits, crc }
+    }
+}
+
+/// `length` elements of a scratch buffer, with arbitrary content.
+fn room<T: Copy + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
+    if buffer.len() < length {
+        // Fresh zeroed pages cost nothing until they are used, whereas `resize` touches them all.
+        *buffer = Vec::new();
+        *buffer = vec![T::default(); length + length / 16];
+    }
+    &mut buffer[..length]
+}
+
+/// The positions of the set bits, lowest first.
+#[inline(always)]
+fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// A mask of the lowest `count` bits, or of all 64.
+#[inline(always)]
+fn low_bits(count: usize) -> u64 {
+    if count < 64 {
+        (1 << count) - 1
+    } else {
+        u64::MAX
+    }
+}
+
+/// The 64 bytes from `start` on.
+#[inline(always)]
+fn vector_at<S: fearless_simd::Simd>(
+    simd: S,
+    bytes: &[u8],
+    start: usize,
+) -> fearless_simd::u8x64<S> {
+    fearless_simd::SimdBase::from_slice(simd, &bytes[start..start + 64])
+}
+
+/// The 8 bytes from `start` on.
+#[inline(always)]
+fn word_at(bytes: &[u8], start: usize) -> [u8; 8] {
+    bytes[start..start + 8].try_into().expect("eight bytes")
 }

@@ -1,0 +1,72 @@
+//! Sorts rotations in linear time, with libsais.
+//!
+//! That library sorts suffixes. When a sequence is smaller than all of its other rotations, its
+//! suffixes are in the same order as its rotations, so the sequence is first turned that way.
+
+use libsais::SuffixArrayConstruction;
+
+const NEVER_FAILS: &str = "libsais fails only for want of memory";
+
+/// Writes the last column of `text`, whose rotations are distinct, and returns its own row.
+pub(super) fn sort_bytes(text: &mut [u8], column: &mut [u8]) -> usize {
+    let origin = turn_to_least(text);
+    let sorter = SuffixArrayConstruction::for_text(text).in_owned_buffer32();
+    let starts = sorter
+        .single_threaded()
+        .run()
+        .expect(NEVER_FAILS)
+        .into_vec();
+    last_column(&starts, origin, column, text)
+}
+
+/// Like [`sort_bytes`], for the order of `ranks`, but the column is taken from `values`.
+pub(super) fn sort_numbers(ranks: &mut [i32], values: &mut [u32], column: &mut [u32]) -> usize {
+    let origin = turn_to_least(ranks);
+    values.rotate_right(origin);
+    let sorter = SuffixArrayConstruction::for_text_mut(ranks).in_owned_buffer32();
+    let starts = sorter
+        .single_threaded()
+        .run()
+        .expect(NEVER_FAILS)
+        .into_vec();
+    last_column(&starts, origin, column, values)
+}
+
+fn last_column<T: Copy>(starts: &[i32], origin: usize, column: &mut [T], values: &[T]) -> usize {
+    for (slot, &start) in column.iter_mut().zip(starts) {
+        *slot = values[(start as usize).checked_sub(1).unwrap_or(values.len() - 1)];
+    }
+    let row = starts.iter().position(|&start| start as usize == origin);
+    row.expect("every rotation has a row")
+}
+
+/// Turns `sequence` to its least rotation, and returns where its first element went.
+fn turn_to_least<T: Ord + Copy>(sequence: &mut [T]) -> usize {
+    let length = sequence.len();
+    let at = |index: usize| {
+        sequence[if index < length {
+            index
+        } else {
+            index - length
+        }]
+    };
+    // Every start before `rival`, other than `best`, has lost. A start that loses after a match
+    // takes the starts within the match with it.
+    let (mut best, mut rival, mut matched) = (0, 1, 0);
+    while rival < length && matched < length {
+        let (ours, theirs) = (at(best + matched), at(rival + matched));
+        if ours == theirs {
+            matched += 1;
+            continue;
+        }
+        if ours < theirs {
+            rival += matched + 1;
+        } else {
+            best = rival.max(best + matched + 1);
+            rival = best + 1;
+        }
+        matched = 0;
+    }
+    sequence.rotate_left(best);
+    (length - best) % length
+}

@@ -1,0 +1,111 @@
+//! The Burrows-Wheeler transform: the byte before each rotation of a block, in sorted order.
+//!
+//! There are three ways to the same answer, tried in this order.
+//!
+//! 1. Text repeats, so [`phrases`] cuts it at a few byte values that [`cuts`] learns from a
+//!    sample, and sorts each distinct piece once.
+//! 2. Where that would not pay, [`strings`] sorts the rotations as they are.
+//! 3. Either gives up when it has done too much work, and [`linear`] takes over, which is slower
+//!    on most blocks but takes linear time on all.
+
+mod cuts;
+mod dictionary;
+mod keys;
+mod linear;
+mod phrases;
+mod strings;
+mod suffix_tree;
+#[cfg(test)]
+mod tests;
+
+use fearless_simd::Level;
+
+use super::PADDING_BYTES;
+use phrases::PhraseSorter;
+use strings::{StringSorter, Strings};
+
+/// A method has stopped, because the next would be faster or use less memory.
+#[derive(Debug)]
+struct GaveUp;
+
+#[derive(Default)]
+pub(super) struct BlockSorter {
+    strings: StringSorter,
+    phrases: PhraseSorter,
+}
+
+impl BlockSorter {
+    /// Writes the last column of `text` to `column`, which is as long plus padding, and returns
+    /// the first row that holds `text` itself. Leaves `text` in any state.
+    pub fn sort(&mut self, cpu: Level, text: &mut Vec<u8>, column: &mut [u8]) -> usize {
+        // The methods need distinct rotations. Each row of one period stands for as many equal
+        // rows as there are periods.
+        let length = period_bytes(text);
+        let periods = text.len() / length;
+        text.truncate(length);
+        let origin = self.sort_distinct(cpu, text, column);
+        if periods > 1 {
+            for row in (0..length).rev() {
+                let byte = column[row];
+                column[row * periods..][..periods].fill(byte);
+            }
+        }
+        origin * periods
+    }
+
+    fn sort_distinct(&mut self, cpu: Level, text: &mut Vec<u8>, column: &mut [u8]) -> usize {
+        let length = text.len();
+        let cuts = cuts::learn(cpu, text);
+        wrap_around(text, length, PADDING_BYTES);
+        cuts.ok_or(GaveUp)
+            .and_then(|cuts| {
+                self.phrases
+                    .sort(cpu, &mut self.strings, text, length, &cuts, column)
+            })
+            .or_else(|GaveUp| self.sort_directly(cpu, text, length, column))
+            .unwrap_or_else(|GaveUp| linear::sort_bytes(&mut text[..length], column))
+    }
+
+    /// `text` has been wrapped around beyond `length`.
+    fn sort_directly(
+        &mut self,
+        cpu: Level,
+        text: &[u8],
+        length: usize,
+        column: &mut [u8],
+    ) -> Result<usize, GaveUp> {
+        let strings = Strings::new(text, 8, length, 8);
+        let rows = strings.rotations(&text[..length]);
+        let sorted = self.strings.sort(cpu, strings, length, rows)?;
+        Ok(strings.last_column(sorted, column, |class| class as u8))
+    }
+}
+
+/// Extends `text` with at least `extra_bytes` of what follows its first `length` in a cycle.
+fn wrap_around(text: &mut Vec<u8>, length: usize, extra_bytes: usize) {
+    text.reserve_exact((length + extra_bytes).saturating_sub(text.len()));
+    while text.len() < length + extra_bytes {
+        let start = text.len() - length;
+        text.extend_from_within(start..extra_bytes.min(text.len()));
+    }
+}
+
+/// The length of the shortest string that `text` is a whole number of copies of.
+fn period_bytes(text: &[u8]) -> usize {
+    let (mut period, mut unfactored) = (text.len(), text.len());
+    let mut factor = 2;
+    while unfactored > 1 {
+        if factor * factor > unfactored {
+            factor = unfactored;
+        }
+        while unfactored.is_multiple_of(factor) {
+            unfactored /= factor;
+            let shorter = period / factor;
+            if text[shorter..period] == text[..period - shorter] {
+                period = shorter;
+            }
+        }
+        factor += 1;
+    }
+    period
+}

@@ -1,0 +1,119 @@
+//! Holds every way of sorting equal to a naive sort of the rotations.
+
+use proptest::prelude::RngExt;
+
+use super::super::tests::{cpus, input, seeded};
+use super::*;
+
+/// The last column, and the first row that holds `text`.
+fn naive(text: &[u8]) -> (Vec<u8>, usize) {
+    let (length, twice) = (text.len(), text.repeat(2));
+    let mut starts: Vec<_> = (0..length).collect();
+    starts.sort_by_key(|&start| &twice[start..start + length]);
+    let column = starts
+        .iter()
+        .map(|start| twice[start + length - 1])
+        .collect();
+    (column, starts.iter().position(|&start| start == 0).unwrap())
+}
+
+/// Runs one method on `text`. False if it gave up.
+fn check(
+    text: &[u8],
+    expected: &(Vec<u8>, usize),
+    method: impl FnOnce(&mut Vec<u8>, &mut [u8]) -> Result<usize, GaveUp>,
+) -> bool {
+    let mut column = vec![0; text.len() + PADDING_BYTES];
+    let Ok(origin) = method(&mut text.to_vec(), &mut column) else {
+        return false;
+    };
+    column.truncate(text.len());
+    assert!(
+        (column, origin) == *expected,
+        "wrong for {}",
+        text.escape_ascii()
+    );
+    true
+}
+
+/// Checks all methods, and counts how often the direct sort and the phrase sort finished.
+fn check_methods(
+    sorter: &mut BlockSorter,
+    cpu: Level,
+    text: &[u8],
+    cuts: &cuts::Cuts,
+) -> [usize; 2] {
+    let (expected, length) = (naive(text), text.len());
+    check(text, &expected, |text, column| {
+        Ok(sorter.sort(cpu, text, column))
+    });
+    if period_bytes(text) < length {
+        return [0, 0];
+    }
+    check(text, &expected, |text, column| {
+        Ok(linear::sort_bytes(text, column))
+    });
+    let direct = check(text, &expected, |text, column| {
+        wrap_around(text, length, PADDING_BYTES);
+        sorter.sort_directly(cpu, text, length, column)
+    });
+    let by_phrases = check(text, &expected, |text, column| {
+        wrap_around(text, length, PADDING_BYTES);
+        sorter
+            .phrases
+            .sort(cpu, &mut sorter.strings, text, length, cuts, column)
+    });
+    [direct.into(), by_phrases.into()]
+}
+
+#[test]
+fn all_short_strings_sort_like_their_rotations() {
+    let mut sorter = BlockSorter::default();
+    let cuts = std::array::from_fn(|byte| byte != 1);
+    for length in 1..=7 {
+        for number in 0..3_u32.pow(length) {
+            let text: Vec<_> = (0..length)
+                .map(|place| (number / 3_u32.pow(place) % 3) as u8)
+                .collect();
+            check_methods(&mut sorter, Level::new(), &text, &cuts);
+        }
+    }
+}
+
+#[test]
+fn every_method_sorts_like_the_rotations_with_any_cuts_on_any_cpu() {
+    let (mut rng, mut sorter, cpus) = (seeded(), BlockSorter::default(), cpus());
+    let mut finished = [0, 0];
+    for case in 0..1200 {
+        let length = rng.random_range(1..[40, 300, 300, 3000, 15_000][case % 5]);
+        let text = input(&mut rng, case, length);
+        let mut cuts = [false; 256];
+        for _ in 0..[1, 2, 10][case % 3] {
+            cuts[usize::from(text[rng.random_range(0..length)])] = true;
+        }
+        let cpu = cpus[rng.random_range(0..cpus.len())];
+        let [direct, by_phrases] = check_methods(&mut sorter, cpu, &text, &cuts);
+        finished = [finished[0] + direct, finished[1] + by_phrases];
+    }
+    assert!(
+        finished.iter().all(|&count| count > 600),
+        "only {finished:?} were checked"
+    );
+}
+
+#[test]
+fn long_repeats_are_handed_on_instead_of_taking_quadratic_time() {
+    let mut text = b"one line, many times\n".repeat(1500);
+    text.push(b'!');
+    let cuts = std::array::from_fn(|byte| byte == usize::from(b'\n'));
+    let finished = check_methods(&mut BlockSorter::default(), Level::new(), &text, &cuts);
+    assert_eq!(finished, [0, 1]);
+}
+
+#[test]
+fn logs_get_cuts_and_noise_does_not() {
+    let mut rng = seeded();
+    assert!(cuts::learn(Level::new(), &input(&mut rng, 2, 300_000)).is_some());
+    let noise: Vec<u8> = (0..300_000).map(|_| rng.random()).collect();
+    assert!(cuts::learn(Level::new(), &noise).is_none());
+}

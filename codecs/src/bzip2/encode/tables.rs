@@ -1,0 +1,161 @@
+//! Chooses up to six Huffman tables, and one of them for each group of 50 symbols.
+//!
+//! This is k-means. Groups start out ordered by their mean symbol, which tells predictable
+//! stretches from noisy ones. Each round prices every group under all tables at once, one in each
+//! vector lane, and recounts only the groups that move. Prices are logarithms, so real codes are
+//! built only once.
+
+use fearless_simd::{Level, dispatch, prelude::*, u16x8};
+
+use super::huffman::{CODE_BITS_MAX, SYMBOLS_MAX, code_lengths};
+use super::move_to_front::Symbols;
+
+pub(super) const GROUP_SYMBOLS: usize = 50;
+const TABLES_MAX: usize = 6;
+
+/// A power of two above any symbol, so that a mask can stand in for a bounds check.
+pub(super) const SYMBOL_SLOTS: usize = 512;
+
+const ROUNDS: usize = 3;
+
+/// Prices are in these fractions of a bit. A group's price and its table then fit 16 bits.
+const PRICE_PER_BIT: u32 = 8;
+
+/// What a selector costs beyond a repeat of the previous one.
+const SWITCH_PRICE: u16 = 2 * PRICE_PER_BIT as u16;
+
+type Counts = [[u32; SYMBOL_SLOTS]; TABLES_MAX];
+
+pub(super) struct Tables {
+    /// The code lengths of each of 2 to 6 tables.
+    pub lengths: Vec<[u8; SYMBOLS_MAX]>,
+    /// The table of each group.
+    pub selectors: Vec<u8>,
+    /// The size of all symbols in these codes.
+    pub symbol_bits: usize,
+}
+
+impl Tables {
+    pub fn choose(cpu: Level, symbols: &Symbols) -> Self {
+        let (values, alphabet_size) = (symbols.values, symbols.alphabet_size);
+        // Another table pays for its own description at about these sizes.
+        let steps = [1200, 3000, 7000, 14000];
+        let table_count = 2 + steps.iter().filter(|&&step| values.len() >= step).count();
+
+        let mut selectors = dispatch!(cpu, _ => first_selectors(values, table_count));
+        let mut counts = [[0; SYMBOL_SLOTS]; TABLES_MAX];
+        for (group, &selector) in values.chunks(GROUP_SYMBOLS).zip(&selectors) {
+            let counts = &mut counts[usize::from(selector)];
+            for &symbol in group {
+                counts[usize::from(symbol) % SYMBOL_SLOTS] += 1;
+            }
+        }
+        for _ in 0..ROUNDS {
+            dispatch!(cpu, simd => {
+                let prices = prices(&counts[..table_count], alphabet_size);
+                reselect(simd, values, &prices, table_count, &mut selectors, &mut counts);
+            });
+        }
+
+        let mut symbol_bits = 0;
+        let lengths = counts[..table_count].iter().map(|counts| {
+            let lengths = code_lengths(&counts[..alphabet_size]);
+            let sizes = counts
+                .iter()
+                .zip(lengths)
+                .map(|(&count, bits)| count * u32::from(bits));
+            symbol_bits += sizes.sum::<u32>() as usize;
+            lengths
+        });
+        Self {
+            lengths: lengths.collect(),
+            selectors,
+            symbol_bits,
+        }
+    }
+}
+
+/// Gives each table an equal share of the groups, in order of their symbols' sum.
+#[inline(always)]
+fn first_selectors(values: &[u16], table_count: usize) -> Vec<u8> {
+    const SYMBOL_CAP: u16 = 20;
+    let mut sums = Vec::with_capacity(values.len().div_ceil(GROUP_SYMBOLS));
+    let mut places = [0; GROUP_SYMBOLS * SYMBOL_CAP as usize + 1];
+    for group in values.chunks(GROUP_SYMBOLS) {
+        let sum: u16 = group.iter().map(|&symbol| symbol.min(SYMBOL_CAP)).sum();
+        places[usize::from(sum)] += 1;
+        sums.push(sum);
+    }
+    let mut before = 0;
+    for place in &mut places {
+        before += std::mem::replace(place, before);
+    }
+    let table_of = |&sum| (places[usize::from(sum)] * table_count as u32 / before) as u8;
+    sums.iter().map(table_of).collect()
+}
+
+/// `256 * log2(value)`, at most 2 out: the mantissa with a parabola for its bend.
+#[inline(always)]
+fn log2_fixed(value: u32) -> u32 {
+    // Counts are below 2^24, so the conversion is exact on any CPU.
+    let linear = ((value as i32 as f32).to_bits() >> 15) - (127 << 8);
+    let fraction = linear % 256;
+    linear + ((fraction * (256 - fraction) * 88) >> 16)
+}
+
+/// The price of each symbol under each table.
+#[inline(always)]
+fn prices(counts: &[[u32; SYMBOL_SLOTS]], alphabet_size: usize) -> [[u16; 8]; SYMBOL_SLOTS] {
+    let mut prices = [[0; 8]; SYMBOL_SLOTS];
+    for (table, counts) in counts.iter().enumerate() {
+        let counts = &counts[..alphabet_size];
+        let weight = |count: u32| (2 * count).max(1);
+        let total = log2_fixed(counts.iter().map(|&count| weight(count)).sum());
+        for (prices, &count) in prices.iter_mut().zip(counts) {
+            let price =
+                (total - log2_fixed(weight(count)) + 128 / PRICE_PER_BIT) / (256 / PRICE_PER_BIT);
+            prices[table] =
+                price.clamp(PRICE_PER_BIT, u32::from(CODE_BITS_MAX) * PRICE_PER_BIT) as u16;
+        }
+    }
+    prices
+}
+
+/// Moves each group to its cheapest table, and keeps `counts` in step.
+#[inline(always)]
+fn reselect<S: Simd>(
+    simd: S,
+    values: &[u16],
+    prices: &[[u16; 8]; SYMBOL_SLOTS],
+    table_count: usize,
+    selectors: &mut [u8],
+    counts: &mut Counts,
+) {
+    let price = |symbol: u16| u16x8::from_slice(simd, &prices[usize::from(symbol) % SYMBOL_SLOTS]);
+    let tables = u16x8::from_fn(simd, |lane| {
+        if lane < table_count {
+            lane as u16
+        } else {
+            u16::MAX
+        }
+    });
+    let mut previous = 0;
+    // A short last group stays where it is.
+    for (group, selector) in values.as_chunks::<GROUP_SYMBOLS>().0.iter().zip(selectors) {
+        let mut sums = [u16x8::splat(simd, 0); 2];
+        for pair in group.as_chunks::<2>().0 {
+            sums = [sums[0] + price(pair[0]), sums[1] + price(pair[1])];
+        }
+        let sum = sums[0] + sums[1];
+        let sum = tables.simd_eq(previous).select(sum, sum + SWITCH_PRICE);
+        previous = ((sum << 3) | tables).reduce_min() % 8;
+        let (from, to) = (usize::from(*selector), usize::from(previous));
+        if from != to {
+            *selector = to as u8;
+            for &symbol in group {
+                counts[from][usize::from(symbol) % SYMBOL_SLOTS] -= 1;
+                counts[to][usize::from(symbol) % SYMBOL_SLOTS] += 1;
+            }
+        }
+    }
+}
