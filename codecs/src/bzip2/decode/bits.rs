@@ -10,12 +10,18 @@ pub struct Bits<'a> {
     pub offset_bits: u64,
 }
 
-impl Bits<'_> {
+impl<'a> Bits<'a> {
+    /// The input from the byte that holds the next bit.
+    #[inline(always)]
+    pub fn rest(&self) -> &'a [u8] {
+        let start = usize::try_from(self.offset_bits / 8).unwrap_or(usize::MAX);
+        self.input.get(start..).unwrap_or_default()
+    }
+
     /// The next 57 bits or more, at the top of a word.
     #[inline(always)]
     pub fn peek(&self) -> u64 {
-        let rest = self.input.get((self.offset_bits / 8) as usize..);
-        let rest = rest.unwrap_or_default();
+        let rest = self.rest();
         let word = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
         u64::from_be_bytes(word) << (self.offset_bits % 8)
     }

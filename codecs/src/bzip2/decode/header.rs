@@ -98,15 +98,23 @@ fn read_selectors(bits: &mut Bits, table_count: usize) -> Result<Vec<u8>, BlockE
 /// Each length is the one before, changed by any number of steps: `10` up, `11` down, `0` done.
 fn read_code_lengths(bits: &mut Bits, symbol_count: usize) -> Result<Vec<u8>, BlockError> {
     let mut lengths = Vec::with_capacity(symbol_count);
-    let mut length = bits.take(5);
+    let mut length = bits.take(5) as i32;
+    let is_valid = |length| (1..=CODE_BITS_MAX as i32).contains(&length);
     while lengths.len() < symbol_count {
-        if !(1..=CODE_BITS_MAX).contains(&length) {
+        // All the steps in one direction at once. Writers never turn round.
+        let window = bits.peek();
+        let ups = (window ^ 0xaaaa_aaaa_aaaa_aaaa).leading_zeros() / 2;
+        let downs = window.leading_ones() / 2;
+        let step_bits = 2 * (ups + downs);
+        let before = length;
+        length += ups as i32 - downs as i32;
+        bits.offset_bits += u64::from(step_bits);
+        if !is_valid(before) || !is_valid(length) {
             return Err(bits.blame("a Huffman code length is not from 1 to 20"));
         }
-        if bits.take(1) == 0 {
+        if window << step_bits >> 63 == 0 {
+            bits.offset_bits += 1;
             lengths.push(length as u8);
-        } else {
-            length = length + 1 - 2 * bits.take(1);
         }
     }
     Ok(lengths)

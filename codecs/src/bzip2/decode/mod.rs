@@ -1,16 +1,34 @@
 //! Decodes one bzip2 block, accepting exactly what bzip2 1.0.8 accepts.
+//!
+//! After the `header`, `column` passes batches through `symbols` (Huffman codes), `runs` (repeat
+//! counts) and `mtf` (move-to-front) into a table of `links`, so nothing before the table works
+//! byte by byte. `invert` turns the table into text by a `walk`, which `jumps` shorten if the block
+//! is repetitive. `content` then `expand`s the text's own runs and checks the result.
 
 mod bits;
+mod column;
+mod content;
+mod cpu;
+mod expand;
 mod header;
+mod huffman;
+mod invert;
+mod jumps;
+mod links;
+mod mtf;
 mod randomised;
+mod runs;
+mod symbols;
+#[cfg(test)]
+mod tests;
+mod walk;
 
-use std::io::{self, Read};
-
-use bytes::Bytes;
-
-use crate::{BUFFER_BYTES, Buffer, Source};
 use bits::Bits;
-use header::{CODE_BITS_MAX, Header, SYMBOLS_MAX};
+use column::ColumnReader;
+pub use content::BlockContent;
+use header::Header;
+use invert::Inverter;
+use links::Links;
 
 const LEVEL_BYTES: usize = 100_000;
 const BLOCK_BYTES_MAX: usize = 9 * LEVEL_BYTES;
@@ -40,87 +58,49 @@ pub struct DecodedBlock {
     pub content: BlockContent,
 }
 
-/// The bytes of a block. It holds about 2 MiB at most, however far the block expands.
-pub struct BlockContent(randomised::Reader);
-
-impl Source for BlockContent {
-    fn pull(&mut self) -> io::Result<Option<Bytes>> {
-        let mut piece = Buffer::new();
-        (&mut self.0)
-            .take(BUFFER_BYTES as u64)
-            .read_to_end(&mut piece)?;
-        piece.freeze().pull()
-    }
-}
-
 /// Scratch space for decoding blocks, allocated on first use and in proportion to the block.
 #[derive(Default)]
 pub struct BlockDecoder {
-    recent: Vec<u8>,
+    column: ColumnReader,
+    links: Links,
+    inverter: Inverter,
 }
 
 impl BlockDecoder {
     /// The most memory that a decoder holds, apart from the content that it returns.
-    pub const MEMORY_BYTES: usize = 16 << 20;
+    pub const MEMORY_BYTES: usize = 12 << 20;
 
     /// Decodes the block whose marker starts at `offset_bits`. Any bits may be there.
     pub fn decode(&mut self, input: &[u8], offset_bits: u64) -> Result<DecodedBlock, BlockError> {
         let start = Bits { input, offset_bits };
-        let mut bits = start;
-        let header = Header::read(&mut bits)?;
-        let _ = (header.is_randomised, header.origin_row, SYMBOLS_MAX);
-        self.recent.clone_from(&header.alphabet);
-        let block_bytes = measure(&mut bits, &header)?;
-        if bits.is_overrun() {
+        if start.is_overrun() {
             return Err(BlockError::Truncated);
         }
+        let mut bits = start;
+        let header = Header::read(&mut bits)?;
+        self.column.read(&mut bits, &header, &mut self.links)?;
+        if header.origin_row >= self.links.row_count {
+            return Err(BlockError::Damaged("the block's origin is past its end"));
+        }
+        let content = if header.is_randomised {
+            BlockContent::randomised(randomised::open(start, bits.offset_bits, header.crc)?)
+        } else {
+            let packed = self.inverter.invert(&mut self.links, header.origin_row);
+            BlockContent::check(packed, header.crc)?
+        };
         Ok(DecodedBlock {
             end_bits: bits.offset_bits,
             crc: header.crc,
-            level_min: block_bytes.div_ceil(LEVEL_BYTES) as u32,
-            content: BlockContent(randomised::open(start, bits.offset_bits, header.crc)?),
+            level_min: self.links.row_count.div_ceil(LEVEL_BYTES as u32),
+            content,
         })
     }
 }
 
-/// Reads the block's symbols, and returns the number of bytes that they stand for.
-fn measure(bits: &mut Bits, header: &Header) -> Result<usize, BlockError> {
-    let tables: Vec<Vec<(u64, u8, usize)>> = (header.code_lengths.iter())
-        .map(|lengths| {
-            let mut codes: Vec<_> = (0..).zip(lengths).map(|(s, &l)| (0, l, s)).collect();
-            codes.sort();
-            let mut limit = 0;
-            for code in &mut codes {
-                limit += 1 << (CODE_BITS_MAX - u32::from(code.1));
-                code.0 = limit;
-            }
-            codes
-        })
-        .collect();
-    let (mut total, mut weight) = (0, 1);
-    for &selector in &header.selectors {
-        let codes = &tables[usize::from(selector)];
-        for _ in 0..50 {
-            let window = bits.peek() >> (64 - CODE_BITS_MAX);
-            let Some(&(_, length, symbol)) = codes.iter().find(|code| window < code.0) else {
-                bits.take(CODE_BITS_MAX);
-                return Err(bits.blame("a Huffman code is not in its table"));
-            };
-            bits.take(length.into());
-            if symbol == codes.len() - 1 {
-                return Ok(total);
-            }
-            if symbol < 2 {
-                total += weight << symbol;
-                weight *= 2;
-            } else {
-                total += 1;
-                weight = 1;
-            }
-            if total > BLOCK_BYTES_MAX {
-                return Err(bits.blame("the block is longer than 900,000 bytes"));
-            }
-        }
+/// Makes `scratch` at least `length` long, without keeping its content. Fresh zeroed memory costs
+/// nothing until it is touched, and rounding up saves replacing it for a slightly longer block.
+fn grow<T: Copy + Default>(scratch: &mut Vec<T>, length: usize) {
+    if scratch.len() < length {
+        *scratch = vec![T::default(); length.next_power_of_two()];
     }
-    Err(bits.blame("the block has no end"))
 }
