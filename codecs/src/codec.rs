@@ -80,6 +80,10 @@ impl Codec {
     /// [`Codec::Deflate`] and Hadoop's framing have no signature, and are never detected.
     pub fn detect(head: &[u8]) -> Option<Codec> {
         let head = &head[..head.len().min(Self::DETECT_BYTES)];
+        // bzip2's signature is all letters, and others are a bit away from being so.
+        if (head.iter()).all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
+            return None;
+        }
         Self::ALL.into_iter().find(|codec| {
             let format = codec.format();
             format.has_signature() && format.is_nearly_start(head)

@@ -57,13 +57,9 @@ impl Format for Bzip2 {
         }
     }
 
-    /// The header and the block marker are all letters, so bytes that are not text must follow.
     fn is_start(&self, head: &[u8]) -> bool {
-        let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-        let after = |marker: u64| head[HEADER_BYTES..].strip_prefix(&marker.to_be_bytes()[2..]);
-        header_level(head).is_some()
-            && (after(END_MARKER).is_some()
-                || after(BLOCK_MARKER).is_some_and(|rest| !rest.iter().all(is_text)))
+        let marker = markers::bits_at(head, 8 * HEADER_BYTES, MARKER_BITS as usize);
+        header_level(head).is_some() && matches!(marker, Some(BLOCK_MARKER | END_MARKER))
     }
 
     fn block_bytes(&self, _level: u32) -> usize {

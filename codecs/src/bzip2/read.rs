@@ -6,7 +6,7 @@ use std::io;
 use bytes::Bytes;
 
 use super::decode::{BlockContent, BlockError};
-use super::read_ahead::{Block, ReadAhead};
+use super::read_ahead::{Block, LOOK_BACK_BYTES, ReadAhead};
 use super::salvage::WholeLines;
 use super::{BLOCK_MARKER, END_MARKER, HEADER_BYTES, MAGIC, MARKER_BITS};
 use super::{add_to_stream_crc, header_level, markers};
@@ -57,7 +57,7 @@ impl Streams {
 
     fn header(&mut self, input: &mut Input, notes: &mut Vec<DecodeNote>) -> Result<(), Failure> {
         let offset_bytes = self.offset_bits / 8;
-        input.release(offset_bytes.saturating_sub(HEADER_BYTES as u64));
+        input.release(offset_bytes.saturating_sub(LOOK_BACK_BYTES));
         let head = input.peek(offset_bytes, HEADER_BYTES)?;
         if let Some(level) = header_level(&head) {
             self.offset_bits += HEADER_BITS;
@@ -77,6 +77,9 @@ impl Streams {
                 }
                 Some(_) => return Err(DecodeCause::JUNK_BEFORE_DATA.at(offset_bytes)),
                 None if offset_bytes == 0 => return Err(DecodeCause::WrongFormat.at(0)),
+                None if ends_with_trailer(input, offset_bytes)? => {
+                    return Err(DecodeCause::BAD_HEADER.at(offset_bytes));
+                }
                 None => notes.push(DecodeNote::TrailingJunk { offset_bytes }),
             }
         }
@@ -213,9 +216,7 @@ impl Reader for Streams {
                 Place::End => break,
             };
             match result {
-                Err(Failure::Data { cause, .. })
-                    if self.lines.is_some() && cause != DecodeCause::WrongFormat =>
-                {
+                Err(Failure::Data { cause, .. }) if self.lines.is_some() && cause.is_damage() => {
                     notes.push(self.salvage(input)?);
                 }
                 result => result?,
@@ -223,6 +224,19 @@ impl Reader for Streams {
         }
         Ok(self.ready.pop_front())
     }
+}
+
+/// Whether the junk from `junk_bytes` on, all of which has been read, ends as a stream does.
+fn ends_with_trailer(input: &mut Input, junk_bytes: u64) -> io::Result<bool> {
+    for padding_bits in 0..8 {
+        if let Some(start_bits) = (8 * input.end_bytes()).checked_sub(TRAILER_BITS + padding_bits)
+            && start_bits >= 8 * junk_bytes
+            && read_bits(input, start_bits, MARKER_BITS)? == Some(END_MARKER)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn read_bits(input: &mut Input, offset_bits: u64, count: u64) -> io::Result<Option<u64>> {

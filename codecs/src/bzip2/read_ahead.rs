@@ -11,7 +11,7 @@ use std::io;
 use bytes::Bytes;
 
 use super::decode::{BlockContent, BlockDecoder, BlockError};
-use super::{HEADER_BYTES, RAW_BYTES_MAX, markers};
+use super::{RAW_BYTES_MAX, markers};
 use crate::backlog::with_joined;
 use crate::decoder::Input;
 use crate::{InOrder, Scratch, Source, Workers};
@@ -19,6 +19,8 @@ use crate::{InOrder, Scratch, Source, Workers};
 /// Above what 900,000 symbols of the longest code take, with their tables.
 const SPAN_BYTES_MAX: u64 = 3 << 20;
 const SCAN_BYTES: usize = 64 << 10;
+/// What stays unreleased: enough for a header before a marker, or a trailer before the end.
+pub(super) const LOOK_BACK_BYTES: u64 = 11;
 
 /// A block that matched its checksum.
 pub(super) struct Block {
@@ -53,14 +55,14 @@ impl ReadAhead {
         }
     }
 
-    /// The first marker from `from_bits` on. Input is released up to a stream header before it.
+    /// The first marker from `from_bits` on. The input before it is released.
     pub fn next_marker(&mut self, input: &mut Input, from_bits: u64) -> io::Result<Option<u64>> {
         loop {
             self.forget_before(from_bits);
             let queued = self.queued.front().map(|&(marker_bits, _)| marker_bits);
             let marker_bits = queued.or(self.found.front().copied());
             let needed_bytes = marker_bits.map_or(self.scanned_bytes, |bits| bits / 8);
-            input.release(needed_bytes.saturating_sub(HEADER_BYTES as u64));
+            input.release(needed_bytes.saturating_sub(LOOK_BACK_BYTES));
             if marker_bits.is_some() || !self.scan(input)? {
                 return Ok(marker_bits);
             }

@@ -25,7 +25,7 @@ impl DecodeError {
 
     /// Whether [`crate::DecodeOptions::salvage`] could get past this.
     pub fn can_salvage(&self) -> bool {
-        self.codec == Codec::Bzip2 && self.cause != DecodeCause::WrongFormat
+        self.codec == Codec::Bzip2 && self.cause.is_damage()
     }
 }
 
@@ -34,6 +34,7 @@ impl fmt::Display for DecodeError {
         let (codec, offset) = (self.codec, self.offset_bytes);
         match self.cause {
             DecodeCause::WrongFormat => write!(out, "not in {codec} format"),
+            DecodeCause::Empty => write!(out, "not in {codec} format: it is empty"),
             DecodeCause::Truncated => write!(
                 out,
                 "{codec} data is truncated: it ends unexpectedly at offset {offset}"
@@ -62,6 +63,8 @@ impl fmt::Display for DecodeError {
 pub enum DecodeCause {
     /// The input does not start as this format does.
     WrongFormat,
+    /// The input has no bytes at all, which even the shortest stream would have.
+    Empty,
     /// The input ends too early, at the error's offset.
     Truncated,
     /// The input contradicts the format or its own checksum.
@@ -80,6 +83,10 @@ pub enum DecodeCause {
 impl DecodeCause {
     pub(crate) const JUNK_BEFORE_DATA: Self = Self::Damaged("junk stands before further data");
     pub(crate) const BAD_HEADER: Self = Self::Damaged("a header is invalid");
+
+    pub(crate) fn is_damage(self) -> bool {
+        matches!(self, Self::Truncated | Self::Damaged(_))
+    }
 
     pub(crate) fn at(self, offset_bytes: u64) -> Failure {
         Failure::Data {

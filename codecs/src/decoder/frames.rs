@@ -4,6 +4,7 @@
 //! parallel; anything else, faults included, waits until all that came before has been released.
 
 use std::mem::{replace, take};
+use std::ops::Range;
 
 use bytes::Bytes;
 
@@ -17,22 +18,49 @@ use crate::{BUFFER_BYTES, InOrder, Pending, Scratch, Workers};
 const BATCH_BYTES: usize = BUFFER_BYTES / 2;
 const BATCH_FRAMES_MAX: usize = 1024;
 
-/// Appends a frame's content to a vector that has room for it, checking its size and checksum.
-pub(crate) type DecodeWhole =
-    Box<dyn FnOnce(&[u8], &mut Scratch, &mut Vec<u8>) -> Result<(), DecodeCause> + Send>;
+type Verdict = Result<(), DecodeCause>;
+type Decode = Box<dyn FnOnce(&[u8], &mut Scratch, &mut Vec<u8>) -> Verdict + Send>;
+type Review = Box<dyn FnOnce(&[u8]) -> Verdict + Send>;
+
+/// Data that can be decoded on its own, in bounded memory. The input holds all of it.
+pub(crate) struct Whole {
+    length_bytes: u64,
+    room_bytes: usize,
+    decode: Decode,
+    review: Option<Review>,
+}
+
+impl Whole {
+    /// `decode` appends the content to a vector with `room_bytes` to spare, and checks it.
+    pub fn new(
+        length_bytes: u64,
+        room_bytes: usize,
+        decode: impl FnOnce(&[u8], &mut Scratch, &mut Vec<u8>) -> Verdict + Send + 'static,
+    ) -> Self {
+        Self {
+            length_bytes,
+            room_bytes,
+            decode: Box::new(decode),
+            review: None,
+        }
+    }
+
+    /// Adds a check that sees the content in stream order, for checksums that span several.
+    pub fn reviewed(mut self, review: impl FnOnce(&[u8]) -> Verdict + Send + 'static) -> Self {
+        self.review = Some(Box::new(review));
+        self
+    }
+}
 
 /// What stands at some offset of the input.
 pub(crate) enum Frame {
-    /// Data that can be decoded on its own, in bounded memory. The input holds all of it.
-    Whole {
-        length_bytes: u64,
-        room_bytes: usize,
-        decode: DecodeWhole,
-    },
+    Whole(Whole),
     /// Data that must be decoded to find its end.
     Streamed(Box<dyn Inflater>),
     /// Bytes that stand for no output.
-    Skipped { length_bytes: u64 },
+    Skipped {
+        length_bytes: u64,
+    },
     /// No frame: the end of the input, or junk.
     Absent,
 }
@@ -51,13 +79,10 @@ pub(crate) trait Framing: Send {
 
 #[derive(Default)]
 struct Batch {
-    frames: Vec<(u64, Vec<Bytes>, DecodeWhole)>,
+    frames: Vec<(u64, Vec<Bytes>, Whole)>,
     length_bytes: usize,
     room_bytes: usize,
 }
-
-/// The intact content, and what cut it short.
-type Decoded = (Bytes, Option<Failure>);
 
 impl Batch {
     fn is_full(&self) -> bool {
@@ -67,17 +92,47 @@ impl Batch {
 
     fn decode(self, scratch: &mut Scratch) -> Decoded {
         let mut out = Vec::with_capacity(self.room_bytes);
-        for (offset_bytes, pieces, decode) in self.frames {
-            let intact_bytes = out.len();
-            let result = with_joined(&pieces, scratch, |frame, scratch| {
-                decode(frame, scratch, &mut out)
+        let (mut reviews, mut failure) = (Vec::new(), None);
+        for (offset_bytes, pieces, whole) in self.frames {
+            let start = out.len();
+            let verdict = with_joined(&pieces, scratch, |frame, scratch| {
+                (whole.decode)(frame, scratch, &mut out)
             });
-            if let Err(cause) = result {
-                out.truncate(intact_bytes);
-                return (out.into(), Some(cause.at(offset_bytes)));
+            if let Err(cause) = verdict {
+                out.truncate(start);
+                failure = Some(cause.at(offset_bytes));
+                break;
+            }
+            reviews.extend((whole.review).map(|review| (offset_bytes, start..out.len(), review)));
+        }
+        // As for any piece, what it pins must not be far above its length.
+        if out.len() < out.capacity() / 2 {
+            out = out.as_slice().to_vec();
+        }
+        Decoded {
+            content: out.into(),
+            reviews,
+            failure,
+        }
+    }
+}
+
+struct Decoded {
+    content: Bytes,
+    reviews: Vec<(u64, Range<usize>, Review)>,
+    failure: Option<Failure>,
+}
+
+impl Decoded {
+    /// The intact content, and what cut it short.
+    fn review(self) -> (Bytes, Option<Failure>) {
+        for (offset_bytes, range, review) in self.reviews {
+            if let Err(cause) = review(&self.content[range.clone()]) {
+                let intact = self.content.slice(..range.start);
+                return (intact, Some(cause.at(offset_bytes)));
             }
         }
-        (out.into(), None)
+        (self.content, self.failure)
     }
 }
 
@@ -126,16 +181,12 @@ impl FrameReader {
                 return Ok(Next::Walk);
             }
             match self.framing.next(input, start)? {
-                Frame::Whole {
-                    length_bytes,
-                    room_bytes,
-                    decode,
-                } => {
-                    self.offset_bytes += length_bytes;
+                Frame::Whole(whole) => {
+                    self.offset_bytes += whole.length_bytes;
                     let pieces = input.slice(start..self.offset_bytes)?;
-                    batch.frames.push((start, pieces, decode));
-                    batch.length_bytes += length_bytes as usize;
-                    batch.room_bytes += room_bytes;
+                    batch.length_bytes += whole.length_bytes as usize;
+                    batch.room_bytes += whole.room_bytes;
+                    batch.frames.push((start, pieces, whole));
                 }
                 Frame::Streamed(inflater) => return Ok(Next::Start(inflater)),
                 Frame::Skipped { length_bytes } => self.offset_bytes += length_bytes,
@@ -190,7 +241,8 @@ impl Reader for FrameReader {
         notes: &mut Vec<DecodeNote>,
     ) -> Result<Option<Bytes>, Failure> {
         loop {
-            let output = if let Some((output, failure)) = self.next_batch(input) {
+            let output = if let Some(decoded) = self.next_batch(input) {
+                let (output, failure) = decoded.review();
                 if let Some(failure) = failure {
                     self.tasks = InOrder::new(&self.workers);
                     self.next = Next::Fail(failure);

@@ -64,6 +64,11 @@ impl Input<'_> {
         self.array(offset_bytes)?.ok_or_else(|| self.truncated())
     }
 
+    /// Reads up to `end_bytes`, which the format says must be there.
+    pub fn require_to(&mut self, end_bytes: u64) -> Result<(), Failure> {
+        (self.reaches(end_bytes)?.then_some(())).ok_or_else(|| self.truncated())
+    }
+
     /// Gives up the bytes before `offset_bytes`, which must not be asked for again.
     pub fn release(&mut self, offset_bytes: u64) {
         self.backlog.release(offset_bytes);
@@ -73,9 +78,7 @@ impl Input<'_> {
     pub fn skip_to(&mut self, offset_bytes: u64) -> Result<(), Failure> {
         self.release(offset_bytes);
         while self.end_bytes() < offset_bytes {
-            if !self.reaches(offset_bytes.min(self.end_bytes() + BUFFER_BYTES as u64))? {
-                return Err(self.truncated());
-            }
+            self.require_to(offset_bytes.min(self.end_bytes() + BUFFER_BYTES as u64))?;
             self.release(offset_bytes);
         }
         Ok(())
@@ -88,6 +91,9 @@ impl Input<'_> {
 
     /// The failure for a request that has fallen short.
     pub fn truncated(&self) -> Failure {
-        DecodeCause::Truncated.at(self.end_bytes())
+        match self.end_bytes() {
+            0 => DecodeCause::Empty.at(0),
+            end_bytes => DecodeCause::Truncated.at(end_bytes),
+        }
     }
 }

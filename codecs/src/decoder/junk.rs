@@ -27,6 +27,9 @@ pub(super) fn judge(
     if offset_bytes == 0 {
         return Err(DecodeCause::WrongFormat.at(0));
     }
+    if Codec::detect(&head).is_some() {
+        return Err(DecodeCause::Damaged("data in another format follows").at(offset_bytes));
+    }
 
     let finder = Finder::new(magic);
     for from_bytes in (offset_bytes..).step_by(STRIDE_BYTES) {

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use zlib_rs::{DeflateFlush, Inflate, InflateError, InflateFlush, Status, adler32, crc32};
 
 use super::libdeflate::{Compressor, Decompressor};
-use crate::decoder::frames::{Frame, FrameReader, Framing};
+use crate::decoder::frames::{Frame, FrameReader, Framing, Whole};
 use crate::decoder::streamed::Inflater;
 use crate::decoder::{Failure, Input, Reader};
 use crate::format::{Block, Facts, Format, Joiner, Part};
@@ -201,11 +201,11 @@ impl Framing for Deflate {
             && let Some(size) = input.array(offset_bytes + length_bytes - 4)?
             && let raw_bytes @ 0..=WHOLE_BYTES_MAX = u32::from_le_bytes(size).into()
         {
-            return Ok(Frame::Whole {
+            return Ok(Frame::Whole(Whole::new(
                 length_bytes,
-                room_bytes: raw_bytes as usize,
-                decode: Box::new(decode_member),
-            });
+                raw_bytes as usize,
+                decode_member,
+            )));
         }
         let gzip_only = Inflate::new(true, 16 + WINDOW_BITS);
         Ok(Frame::Streamed(Box::new(gzip_only)))

@@ -7,7 +7,7 @@ use std::io;
 
 use super::liblz4::{self, INVALID_BLOCK};
 use super::lz4::{self, Lz4};
-use crate::decoder::frames::{Frame, FrameReader, Framing};
+use crate::decoder::frames::{Frame, FrameReader, Framing, Whole};
 use crate::decoder::{Failure, Input, Reader};
 use crate::format::{Block, Facts, Format, Joiner};
 use crate::{DecodeCause, DecodeOptions, Workers};
@@ -159,9 +159,7 @@ impl Framing for Chunks {
             return Err(cause.at(offset_bytes));
         }
         let length_bytes = 4 + number as u64;
-        if !input.reaches(offset_bytes + length_bytes)? {
-            return Err(input.truncated());
-        }
+        input.require_to(offset_bytes + length_bytes)?;
         let raw_bytes_max = (self.group_bytes_left).min(number * self.codec.expansion_max());
         let raw_bytes = match self.content_bytes(input, offset_bytes + 4, number)? {
             Some(size) if size > raw_bytes_max => return Err(INVALID_BLOCK.at(offset_bytes)),
@@ -171,11 +169,11 @@ impl Framing for Chunks {
         };
         self.group_bytes_left -= raw_bytes;
         let codec = self.codec;
-        Ok(Frame::Whole {
+        Ok(Frame::Whole(Whole::new(
             length_bytes,
-            room_bytes: raw_bytes,
-            decode: Box::new(move |chunk, _, out| codec.decode(&chunk[4..], raw_bytes, out)),
-        })
+            raw_bytes,
+            move |chunk, _, out| codec.decode(&chunk[4..], raw_bytes, out),
+        )))
     }
 
     fn may_be_empty(&self) -> bool {

@@ -63,6 +63,8 @@ pub(super) fn decompress_block(
 }
 
 pub(super) const INVALID_BLOCK: DecodeCause = DecodeCause::Damaged("a block is invalid");
+pub(super) const BAD_CHECKSUM: DecodeCause =
+    DecodeCause::Damaged("the content does not match its checksum or size");
 
 pub(super) struct FrameDecoder(sys::LZ4FDecompressionContext);
 
@@ -73,14 +75,6 @@ impl Default for FrameDecoder {
         unsafe { sys::LZ4F_createDecompressionContext(&mut context, sys::LZ4F_VERSION) };
         assert!(!context.0.is_null(), "out of memory");
         Self(context)
-    }
-}
-
-impl FrameDecoder {
-    /// Forgets any frame that was left unfinished.
-    pub fn reset(&mut self) {
-        // SAFETY: the context is live.
-        unsafe { sys::LZ4F_resetDecompressionContext(self.0) }
     }
 }
 
@@ -113,12 +107,7 @@ impl Inflater for FrameDecoder {
 
 fn explain(error_name: &CStr) -> DecodeCause {
     match error_name.to_bytes() {
-        b"ERROR_contentChecksum_invalid" | b"ERROR_blockChecksum_invalid" => {
-            DecodeCause::Damaged("a checksum does not match its content")
-        }
-        b"ERROR_headerChecksum_invalid"
-        | b"ERROR_headerVersion_wrong"
-        | b"ERROR_reservedFlag_set" => DecodeCause::BAD_HEADER,
+        b"ERROR_contentChecksum_invalid" | b"ERROR_blockChecksum_invalid" => BAD_CHECKSUM,
         _ => INVALID_BLOCK,
     }
 }

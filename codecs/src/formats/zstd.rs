@@ -8,7 +8,7 @@ use zstd_safe::{DCtx, DParameter, FrameHeader, FrameHeaderStatus, InBuffer, OutB
 
 use super::libzstd::Compressor;
 use super::{is_skippable, skippable_frame};
-use crate::decoder::frames::{Frame, FrameReader, Framing};
+use crate::decoder::frames::{Frame, FrameReader, Framing, Whole};
 use crate::decoder::streamed::Inflater;
 use crate::decoder::{Failure, Input, Reader};
 use crate::format::{Block, Facts, Format, Joiner, Part};
@@ -37,8 +37,8 @@ impl Format for Zstd {
         head.starts_with(&MAGIC) || is_skippable(head)
     }
 
-    fn block_bytes(&self, _level: u32) -> usize {
-        WHOLE_BYTES_MAX
+    fn block_bytes(&self, level: u32) -> usize {
+        if level <= 8 { 4 << 20 } else { WHOLE_BYTES_MAX }
     }
 
     fn context_bytes(&self, level: u32) -> usize {
@@ -117,11 +117,11 @@ impl Framing for Frames {
         if header.frameContentSize <= WHOLE_BYTES_MAX as u64
             && let Some(length_bytes) = measure(input, offset_bytes, &header)?
         {
-            return Ok(Frame::Whole {
+            return Ok(Frame::Whole(Whole::new(
                 length_bytes,
-                room_bytes: header.frameContentSize as usize,
-                decode: Box::new(decode_frame),
-            });
+                header.frameContentSize as usize,
+                decode_frame,
+            )));
         }
         let mut context = DCtx::create();
         (context.set_parameter(DParameter::WindowLogMax(WINDOW_BITS_MAX)))

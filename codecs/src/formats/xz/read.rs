@@ -8,7 +8,7 @@ use zlib_rs::crc32::crc32;
 
 use super::{BLOCK_BYTES_MAX, HAS_CONTENT_SIZE, HAS_LENGTH, LZMA2, MAGIC};
 use super::{sealed, stream_footer, stream_header};
-use crate::decoder::frames::{Frame, Framing};
+use crate::decoder::frames::{Frame, Framing, Whole};
 use crate::decoder::streamed::{Inflater, inflate_whole};
 use crate::decoder::{Failure, Input};
 use crate::{DecodeCause, DecodeOptions};
@@ -68,10 +68,8 @@ impl Blocks {
         header_bytes: usize,
         flags: [u8; 2],
     ) -> Result<Frame, Failure> {
+        input.require_to(offset_bytes + header_bytes as u64)?;
         let header = input.peek(offset_bytes, header_bytes)?;
-        if header.len() < header_bytes {
-            return Err(input.truncated());
-        }
         let header = BlockHeader::parse(&header).ok_or(DecodeCause::BAD_HEADER.at(offset_bytes))?;
         (self.options.allow_window(header.dictionary_bytes))
             .map_err(|cause| cause.at(offset_bytes))?;
@@ -88,11 +86,11 @@ impl Blocks {
             && input.reaches(offset_bytes + length_bytes)?
         {
             self.streamed(offset_bytes + length_bytes, raw_bytes);
-            return Ok(Frame::Whole {
+            return Ok(Frame::Whole(Whole::new(
                 length_bytes,
-                room_bytes: raw_bytes as usize,
-                decode: Box::new(move |block, _, out| inflate_whole(&mut start()?, block, out)),
-            });
+                raw_bytes as usize,
+                move |block, _, out| inflate_whole(&mut start()?, block, out),
+            )));
         }
         let inflater = start().map_err(|cause| cause.at(offset_bytes))?;
         Ok(Frame::Streamed(Box::new(inflater)))
@@ -104,16 +102,14 @@ impl Blocks {
         let (mut offset_bytes, mut checksum) = (start + 1, crc32(0, &[INDEX_MARK]));
         let mut next_number = || {
             input.release(offset_bytes);
-            let bytes = input.peek(offset_bytes, NUMBER_BYTES_MAX)?;
-            if bytes.len() < NUMBER_BYTES_MAX {
-                return Err(input.truncated()); // Even the footer is longer.
-            }
+            // Even the footer is longer than this.
+            let bytes: [u8; NUMBER_BYTES_MAX] = input.require(offset_bytes)?;
             let mut rest = &bytes[..];
             let number = read_number(&mut rest).ok_or_else(wrong)?;
             let used = &bytes[..bytes.len() - rest.len()];
             checksum = crc32(checksum, used);
             offset_bytes += used.len() as u64;
-            Ok(number)
+            Ok::<_, Failure>(number)
         };
         if next_number()? != self.block_count {
             return Err(wrong());
@@ -127,16 +123,15 @@ impl Blocks {
         let mut expected = vec![0; (start + padded_bytes - offset_bytes) as usize];
         expected.extend(crc32(checksum, &expected).to_le_bytes());
         expected.extend(stream_footer(padded_bytes + 4, flags));
+        let end_bytes = offset_bytes + expected.len() as u64;
+        input.require_to(end_bytes)?;
         let found = input.peek(offset_bytes, expected.len())?;
-        if found.len() < expected.len() {
-            return Err(input.truncated());
-        }
         if found != expected || sizes.finish() != self.sizes.finish() {
             return Err(wrong());
         }
         self.flags = None;
         Ok(Frame::Skipped {
-            length_bytes: offset_bytes + found.len() as u64 - start,
+            length_bytes: end_bytes - start,
         })
     }
 }
