@@ -1,7 +1,7 @@
 //! Cuts a stream into blocks, compresses them in parallel and writes them in order.
 //!
 //! A block is cut only once a byte beyond it has arrived, and then at its last line end. So the
-//! cuts depend on the bytes alone, and the last block is never empty unless the stream is.
+//! cuts depend on the bytes alone.
 
 use std::io;
 use std::mem::take;
@@ -51,6 +51,21 @@ impl<S: Sink> Encoder<S> {
     /// The wrapped sink, which holds a whole stream only after [`Sink::finish`].
     pub fn into_inner(self) -> S {
         self.sink
+    }
+
+    pub(crate) fn sink_mut(&mut self) -> &mut S {
+        &mut self.sink
+    }
+
+    /// Closes the open block early, and writes all blocks.
+    pub(crate) fn drain(&mut self) -> io::Result<()> {
+        if self.start_bytes < self.input.end_bytes() {
+            self.submit(self.input.end_bytes())?;
+        }
+        while !self.tasks.is_empty() {
+            self.write_oldest()?;
+        }
+        Ok(())
     }
 
     /// Fits new input into the open block, and says whether some is left over.
@@ -126,10 +141,7 @@ impl<S: Sink> Sink for Encoder<S> {
             let only_frame = |scratch: &mut _| compress(format, level, false, &pieces, scratch);
             self.sink.push(self.workers.run(only_frame)?.1)?;
         } else {
-            self.submit(end_bytes)?;
-            while !self.tasks.is_empty() {
-                self.write_oldest()?;
-            }
+            self.drain()?;
             if let Some(joiner) = &mut self.joiner {
                 self.sink.push(joiner.trailer().into())?;
             }

@@ -147,7 +147,7 @@ impl Streams {
     fn salvage(&mut self, input: &mut Input) -> io::Result<DecodeNote> {
         let lost_bits = self.offset_bits;
         let has_stream_ended = self.place == Place::BetweenStreams
-            || read_bits(input, lost_bits, MARKER_BITS)? == Some(END_MARKER);
+            || read_bits(input, lost_bits, MARKER_BITS)?.is_some_and(|bits| bits != BLOCK_MARKER);
         let next = self.next_intact_block(input)?;
         let lines = self.lines.as_mut().expect("present when salvaging");
         let resume_bits = next.as_ref().map_or(8 * input.end_bytes(), |next| next.0);

@@ -15,6 +15,7 @@ use crate::decoder::{Failure, Input, Reader};
 use crate::format::{Block, Facts, Format, Joiner, Part};
 use crate::{DecodeCause, DecodeOptions, Scratch, Workers};
 
+/// Blocks of 4 MiB save only 0.5%, and leave cores idle on files of a few MiB.
 const BLOCK_BYTES: usize = 1 << 20;
 const WHOLE_BYTES_MAX: u64 = 2 << 20;
 const WINDOW_BITS: u8 = 15;

@@ -38,6 +38,8 @@ impl Format for Zstd {
     }
 
     fn block_bytes(&self, level: u32) -> usize {
+        // On logs at level 3, 4 MiB is 0.7% larger than `zstd -T0` and 8 MiB 0.2%, for twice the
+        // memory. Higher levels have windows that a block of 4 MiB would cut short.
         if level <= 8 { 4 << 20 } else { WHOLE_BYTES_MAX }
     }
 

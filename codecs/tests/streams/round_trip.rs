@@ -1,16 +1,8 @@
-use pipemill_codecs::{Codec, DecodeOptions, Encoding, Workers};
+use std::io::{self, Read};
+
+use pipemill_codecs::{Bytes, Codec, DecodeOptions, Decoder, Encoding, Source, Workers};
 
 use crate::support::*;
-
-/// Enough for three blocks at level 1.
-pub fn several_blocks_bytes(codec: Codec) -> usize {
-    match codec {
-        Codec::Bzip2 => 350_000,
-        Codec::Zstd => 17 << 20,
-        Codec::Xz => 9 << 19,
-        _ => 5 << 19,
-    }
-}
 
 #[test]
 fn small_inputs_come_back_at_every_level() {
@@ -57,5 +49,65 @@ fn a_line_longer_than_a_block_comes_back() {
         let mut raw = b"short\n".to_vec();
         raw.resize(several_blocks_bytes(codec).max(9 << 20), b'x');
         decode(codec, &encode(fastest(codec, false), &raw)).assert_clean(&raw);
+    }
+}
+
+/// Each block starts with a run, which tempts the compressor to use the offsets that a frame starts
+/// with. In the middle of a frame, the decoder has others.
+#[test]
+fn zstd_blocks_in_one_frame_do_not_rely_on_each_other() {
+    let mut raw = Vec::new();
+    for line in log(3 << 20).split_inclusive(|&byte| byte == b'\n') {
+        raw.extend([&[b' '; 150][..], line].concat());
+    }
+    for level in [1, 3, 5, 9] {
+        let encoding = Encoding {
+            level,
+            ..fastest(Codec::Zstd, true)
+        };
+        decode(Codec::Zstd, &encode(encoding, &raw)).assert_clean(&raw);
+    }
+}
+
+#[test]
+fn a_tiny_file_expands_in_pieces_of_bounded_size() {
+    const RAW_BYTES: usize = 100 << 20;
+    let workers = Workers::new(2);
+    let mut stock = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::best());
+    io::copy(&mut io::repeat(0).take(RAW_BYTES as u64), &mut stock).unwrap();
+    let zstd = encode(fastest(Codec::Zstd, true), &vec![0; RAW_BYTES]);
+    for (codec, archive) in [(Codec::Bzip2, stock.finish().unwrap()), (Codec::Zstd, zstd)] {
+        assert!(archive.len() < 10_000);
+        let mut decoder = Decoder::new(
+            codec,
+            DecodeOptions::default(),
+            &workers,
+            Bytes::from(archive),
+        );
+        let mut total_bytes = 0;
+        while let Some(piece) = decoder.pull().unwrap() {
+            assert!(piece.len() <= 8 << 20);
+            total_bytes += piece.len();
+        }
+        assert_eq!(total_bytes, RAW_BYTES);
+    }
+}
+
+/// A block lists the byte values that it uses as rows of 16 bits, so an alphabet can spell a marker.
+#[test]
+fn markers_inside_bzip2_blocks_do_not_confuse_the_decoder() {
+    let marker_bit = |value: &usize| 0x3141_5926_5359_u64 >> (47 - value % 48) & 1 == 1;
+    let alphabet: Vec<usize> = (0..240).filter(marker_bit).collect();
+    let mut raw: Vec<u8> = (noise(450_000).into_iter())
+        .map(|byte| alphabet[usize::from(byte) % alphabet.len()] as u8)
+        .collect();
+    raw.dedup(); // The length of a run would join the alphabet.
+    for single_stream in [false, true] {
+        let archive = encode(fastest(Codec::Bzip2, single_stream), &raw);
+        assert_eq!(block_markers(&archive).len(), 5 * 6);
+        for lane_count in [1, 8] {
+            let (workers, options) = (Workers::new(lane_count), DecodeOptions::default());
+            decode_on(&workers, Codec::Bzip2, options, &archive, 4096).assert_clean(&raw);
+        }
     }
 }

@@ -52,9 +52,11 @@ impl BlockError {
 pub struct DecodedBlock {
     /// The offset of the first bit after the block.
     pub end_bits: u64,
+    /// The checksum of its content.
     pub crc: u32,
     /// The lowest stream level that permits this block's size.
     pub level_min: u32,
+    /// The decoded bytes.
     pub content: BlockContent,
 }
 
