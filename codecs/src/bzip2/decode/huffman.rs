@@ -23,7 +23,7 @@ impl Slot {
         self.0 as usize % 64
     }
 
-    /// Shifts the codes out of `window`. The shift itself ignores all but the length.
+    /// Rotates the codes out of the way. A rotation ignores all of the slot but the length.
     pub fn skip(self, window: u64) -> u64 {
         window.rotate_left(self.0)
     }
@@ -103,10 +103,19 @@ impl Table {
     #[inline(always)]
     pub fn code(&self, window: u64) -> Option<Code> {
         let pattern = (window >> (64 - CODE_BITS_MAX)) as u32;
-        let passed = self.limits[1..]
-            .iter()
-            .map(|&limit| u32::from(limit <= pattern));
-        let shorter = passed.sum::<u32>();
+        let count_passed = |limits: &[u32]| -> u32 {
+            limits
+                .iter()
+                .map(|&limit| u32::from(limit <= pattern))
+                .sum()
+        };
+        // Nearly all codes that get here are just too long for a slot.
+        let likely = &self.limits[LOOKUP_BITS as usize..][..5];
+        let shorter = if (likely[0]..likely[4]).contains(&pattern) {
+            LOOKUP_BITS + count_passed(&likely[1..4])
+        } else {
+            count_passed(&self.limits[1..])
+        };
         let spare_bits = (CODE_BITS_MAX - 1).checked_sub(shorter)?;
         let place = (pattern - self.limits[shorter as usize]) >> spare_bits;
         Some(self.codes[usize::from(self.counts[shorter as usize]) + place as usize])

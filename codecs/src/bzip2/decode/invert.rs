@@ -1,8 +1,9 @@
 //! Undoes the Burrows-Wheeler transform.
 
 use super::grow;
-use super::jumps::{Jumps, TEXT_BYTES_MAX};
+use super::jumps::Jumps;
 use super::links::{Links, SMALL_BLOCK_ROWS, Span, plain_byte, step_of, write_spans};
+use super::spell::SLACK_BYTES;
 use super::walk::Walk;
 
 #[derive(Default)]
@@ -21,14 +22,14 @@ impl Inverter {
         let wide_rows: u32 = links.wide.iter().map(|span| span.rows()).sum();
         // Jumps make every step dearer, and on real files break even at about this share.
         let jumps_pay =
-            links.row_count as usize > SMALL_BLOCK_ROWS && wide_rows > links.row_count / 100 * 55;
+            links.row_count as usize > SMALL_BLOCK_ROWS && wide_rows > links.row_count / 2;
         self.invert_by(links, origin_row, jumps_pay)
     }
 
     fn invert_by(&mut self, links: &mut Links, origin_row: u32, with_jumps: bool) -> &[u8] {
         let row_count = links.row_count as usize;
         links.finish();
-        grow(&mut self.text, row_count + TEXT_BYTES_MAX);
+        grow(&mut self.text, row_count + SLACK_BYTES);
         let mut length = 0;
         if with_jumps {
             isolate(links, origin_row);
@@ -42,9 +43,10 @@ impl Inverter {
             let mark = |link| step_of(link) as u16;
             self.walk
                 .run(links, &self.stop_rows, &mut self.step_trail, mark);
-            for steps in self.walk.stretches(&self.step_trail) {
-                length += self.jumps.spell(steps, &mut self.text[length..]);
-            }
+            length = self
+                .jumps
+                .spelling
+                .spell_all(self.walk.stretches(&self.step_trail), &mut self.text);
         } else {
             choose_stops(&mut self.stop_rows, origin_row, links.row_count, &[]);
             write_spans(&mut links.table, &links.wide);

@@ -7,22 +7,22 @@
 
 use std::hint::select_unpredictable;
 
+use super::BLOCK_BYTES_MAX;
 use super::links::{Links, PLAIN_STEPS, Span, WIDE_ROWS_MIN, step_of, write_spans};
+use super::spell::{Spelling, TEXT_BYTES_MAX};
 
-/// For each round, the fewest rows worth joining. The walk visits ever fewer of a span's rows.
-const ROUNDS_ROWS_MIN: [u32; 4] = [WIDE_ROWS_MIN, WIDE_ROWS_MIN, 128, 128];
-pub const TEXT_BYTES_MAX: usize = 1 << ROUNDS_ROWS_MIN.len();
-/// Leaves the highest step to the walk.
-const STEPS_MAX: usize = u16::MAX as usize;
+const JOIN_ROUNDS: usize = TEXT_BYTES_MAX.ilog2() as usize;
+// A round adds at most a step for each wide span, so steps never run out.
+const _: () =
+    assert!(PLAIN_STEPS + JOIN_ROUNDS * BLOCK_BYTES_MAX / (WIDE_ROWS_MIN as usize) < 0xffff);
 
 #[derive(Default)]
 pub struct Jumps {
-    /// By step: its text, padded with zeros.
-    texts: Vec<[u8; TEXT_BYTES_MAX]>,
-    lengths: Vec<u8>,
+    pub spelling: Spelling,
     /// The spans that may still be joined, in order.
     open: Vec<Span>,
     next_open: Vec<Span>,
+    /// What is left of wide spans where they land on narrow ones.
     closed: Vec<Span>,
     /// For each open span: the row where it lands, and the first span that ends after that row.
     landings: Vec<(u32, u32)>,
@@ -31,22 +31,17 @@ pub struct Jumps {
 impl Jumps {
     /// Writes the wide runs into the table, with their steps joined.
     pub fn write(&mut self, links: &mut Links) {
-        if self.texts.is_empty() {
-            let plain = |step| ((step / 16) as u128).to_le_bytes();
-            self.texts.extend((0..PLAIN_STEPS).map(plain));
-        }
-        self.texts.truncate(PLAIN_STEPS);
-        self.lengths.resize(PLAIN_STEPS, 1);
+        self.spelling.clear();
         self.closed.clear();
         self.open.clone_from(&links.wide);
-        for rows_min in ROUNDS_ROWS_MIN {
-            self.join(links, rows_min);
+        for _ in 0..JOIN_ROUNDS {
+            self.join(links);
         }
         write_spans(&mut links.table, &self.closed);
         write_spans(&mut links.table, &self.open);
     }
 
-    fn join(&mut self, links: &mut Links, rows_min: u32) {
+    fn join(&mut self, links: &mut Links) {
         let open = std::mem::take(&mut self.open);
         // All the binary searches take each step together, so that their loads overlap.
         self.landings.clear();
@@ -71,14 +66,12 @@ impl Jumps {
                     break;
                 }
                 let shared = other.part(other.start.max(target), other.end.min(target_end));
-                if shared.rows() < rows_min {
+                if shared.rows() < WIDE_ROWS_MIN {
                     continue;
                 }
-                let Some(link) = self.add_step(links, span.link, shared) else {
-                    break;
-                };
+                let link = self.add_step(links, span.link, shared);
                 let start = span.start + (shared.start - target);
-                self.keep(span.part(done, start), rows_min);
+                self.keep(span.part(done, start));
                 done = start + shared.rows();
                 self.next_open.push(Span {
                     start,
@@ -86,13 +79,13 @@ impl Jumps {
                     link,
                 });
             }
-            self.keep(span.part(done, span.end), rows_min);
+            self.keep(span.part(done, span.end));
         }
         self.open = std::mem::replace(&mut self.next_open, open);
     }
 
-    fn keep(&mut self, span: Span, rows_min: u32) {
-        if span.rows() >= rows_min {
+    fn keep(&mut self, span: Span) {
+        if span.rows() >= WIDE_ROWS_MIN {
             self.next_open.push(span);
         } else if span.rows() > 0 {
             self.closed.push(span);
@@ -100,34 +93,17 @@ impl Jumps {
     }
 
     /// Returns a link that does the step of `first` and then goes where `second` does.
-    fn add_step(&mut self, links: &mut Links, first: u32, second: Span) -> Option<u32> {
-        let step = self.texts.len();
+    fn add_step(&mut self, links: &mut Links, first: u32, second: Span) -> u32 {
+        let step = links.amounts.len();
+        // The links of a very wide span carry over into further steps.
         let step_end = step + second.rows().div_ceil(1 << 16) as usize;
-        if step_end > STEPS_MAX {
-            return None;
-        }
-        let (later, earlier) = (step_of(first), step_of(second.link));
-        let text = u128::from_le_bytes(self.texts[earlier])
-            | u128::from_le_bytes(self.texts[later]) << (8 * self.lengths[earlier]);
-        let length = self.lengths[earlier] + self.lengths[later];
         let link = (step as u32) << 16;
         let amount = links.target(second.link).wrapping_sub(link);
         for _ in step..step_end {
-            self.texts.push(text.to_le_bytes());
-            self.lengths.push(length);
+            self.spelling
+                .push_joined(step_of(second.link), step_of(first));
             links.amounts.push(amount);
         }
-        Some(link)
-    }
-
-    /// Writes the texts of `steps` and returns their length. Needs [`TEXT_BYTES_MAX`] to spare.
-    pub fn spell(&self, steps: &[u16], output: &mut [u8]) -> usize {
-        let lengths = &self.lengths[..self.texts.len()];
-        let mut length = 0;
-        for &step in steps {
-            output[length..length + TEXT_BYTES_MAX].copy_from_slice(&self.texts[usize::from(step)]);
-            length += usize::from(lengths[usize::from(step)]);
-        }
-        length
+        link
     }
 }

@@ -6,14 +6,18 @@
 //! consecutive links. A plain link is `byte << 20 | earlier rows with that byte`, which can be
 //! written before the counts of all bytes are known; those take the first 4,096 steps.
 
-use super::{BLOCK_BYTES_MAX, cpu, grow};
+use fearless_simd::{Level, dispatch, prelude::*, u32x16};
+
+use super::{BLOCK_BYTES_MAX, grow};
 
 pub const PLAIN_STEPS: usize = 1 << 12;
-/// Narrower runs cost more to join than they save in the walk. Half of this was 10% slower on
-/// logs, and twice this much the same.
-pub const WIDE_ROWS_MIN: u32 = 64;
+/// Narrower runs cost more to join than they save in the walk. On logs, half or twice this was
+/// some 5% slower.
+pub const WIDE_ROWS_MIN: u32 = 128;
 /// One fixed store writes the head of each run, and the next run overwrites any excess.
 const HEAD_ROWS: usize = 8;
+/// Vector stores may reach this far past the last row.
+const SPARE_ROWS: usize = 16;
 /// A decoder that sees only small blocks keeps a table this small, which stays in cache.
 pub const SMALL_BLOCK_ROWS: usize = 1 << 16;
 
@@ -72,22 +76,21 @@ impl Links {
     pub fn push_runs(&mut self, bytes: &[u8], starts: &[u32]) {
         self.row_count = starts[bytes.len()];
         let rows = self.row_count as usize;
-        if self.table.len() < rows + HEAD_ROWS {
+        if self.table.len() < rows + SPARE_ROWS {
             // Zeroed memory costs nothing until it is touched.
             let room = if rows <= SMALL_BLOCK_ROWS {
                 SMALL_BLOCK_ROWS
             } else {
                 BLOCK_BYTES_MAX
             };
-            let old = std::mem::replace(&mut self.table, vec![0; room + HEAD_ROWS]);
+            let old = std::mem::replace(&mut self.table, vec![0; room + SPARE_ROWS]);
             self.table[..old.len()].copy_from_slice(&old);
         }
         let upcoming = self.upcoming.first_chunk_mut().expect("`clear` came first");
         grow(&mut self.longer, bytes.len());
-        let longer_count = cpu::tuned(
-            #[inline(always)]
-            || write_heads(bytes, starts, upcoming, &mut self.table, &mut self.longer),
-        );
+        let (table, longer) = (&mut self.table, &mut self.longer);
+        let longer_count =
+            dispatch!(Level::new(), _ => write_heads(bytes, starts, upcoming, table, longer));
         // Each span goes to both lists, and stays in one.
         let (mut middling_count, mut wide_count) = (0, self.wide.len());
         grow(&mut self.middling, longer_count);
@@ -146,59 +149,75 @@ fn write_heads(
 
 pub fn write_spans(table: &mut [u32], spans: &[Span]) {
     #[cfg(target_arch = "x86_64")]
-    if cpu::has_avx512() {
-        // SAFETY: the features were just detected.
-        return unsafe { write_spans_avx512(table, spans) };
+    if let Some(cpu) = Level::new().as_avx512() {
+        return write_spans_avx512(cpu, table, spans);
     }
-    write_spans_portable(table, spans);
+    dispatch!(Level::new(), simd => write_spans_portable(simd, table, spans));
 }
 
-fn write_spans_portable(table: &mut [u32], spans: &[Span]) {
+/// Writes whole vectors and repairs the excess, as loops for a remainder are mispredicted.
+#[inline(always)]
+fn write_spans_portable<S: Simd>(simd: S, table: &mut [u32], spans: &[Span]) {
+    let offsets = u32x16::from_fn(simd, |offset| offset as u32);
     for span in spans {
-        let rows = &mut table[span.start as usize..span.end as usize];
-        for (offset, row) in rows.iter_mut().enumerate() {
-            *row = span.link + offset as u32;
+        let end = span.end as usize;
+        let after = u32x16::from_slice(simd, &table[end..end + SPARE_ROWS]);
+        let mut links = offsets + span.link;
+        for row in (span.start as usize..end).step_by(SPARE_ROWS) {
+            links.store_slice(&mut table[row..row + SPARE_ROWS]);
+            links += SPARE_ROWS as u32;
         }
+        after.store_slice(&mut table[end..end + SPARE_ROWS]);
     }
 }
 
-/// Masks do away with the loops for a remainder, whose branches would be mispredicted.
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,bmi2")]
-fn write_spans_avx512(table: &mut [u32], spans: &[Span]) {
-    use std::arch::x86_64::*;
+fearless_simd::kernel!(
+    /// Masks need no repair, and let four vectors go without a branch.
+    fn write_spans_avx512(_cpu: Avx512, table: &mut [u32], spans: &[Span]) {
+        use std::arch::x86_64::*;
 
-    let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-    for span in spans {
-        let mut links = _mm512_add_epi32(_mm512_set1_epi32(span.link as i32), lanes);
-        for rows in table[span.start as usize..span.end as usize].chunks_mut(64) {
-            let mask = _bzhi_u64(u64::MAX, rows.len() as u32);
-            for first in [0, 16, 32, 48] {
-                let place = rows.as_mut_ptr().wrapping_add(first);
-                // SAFETY: the mask admits only elements of `rows`.
-                unsafe { _mm512_mask_storeu_epi32(place.cast(), (mask >> first) as u16, links) };
-                links = _mm512_add_epi32(links, _mm512_set1_epi32(16));
+        let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+        for span in spans {
+            let mut links = _mm512_add_epi32(_mm512_set1_epi32(span.link as i32), lanes);
+            for rows in table[span.start as usize..span.end as usize].chunks_mut(64) {
+                let mask = _bzhi_u64(u64::MAX, rows.len() as u32);
+                for first in [0, 16, 32, 48] {
+                    let place = rows.as_mut_ptr().wrapping_add(first);
+                    // SAFETY: the mask admits only elements of `rows`.
+                    unsafe {
+                        _mm512_mask_storeu_epi32(place.cast(), (mask >> first) as u16, links)
+                    };
+                    links = _mm512_add_epi32(links, _mm512_set1_epi32(16));
+                }
             }
         }
     }
-}
+);
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn the_fastest_kernel_matches_the_portable_one() {
+    fn every_kernel_writes_the_span_and_nothing_else() {
         for (start, rows) in (0..20).flat_map(|start| (0..150).map(move |rows| (start, rows))) {
-            let spans = [Span {
-                start,
-                end: start + rows,
-                link: 0xfff0,
-            }];
+            let (end, link) = (start + rows, 0xfff0);
+            let spans = [Span { start, end, link }];
+            let link_of = |row| {
+                if (start..end).contains(&row) {
+                    link + row - start
+                } else {
+                    7
+                }
+            };
             let (mut fast, mut portable) = ([7; 256], [7; 256]);
             write_spans(&mut fast, &spans);
-            write_spans_portable(&mut portable, &spans);
-            assert_eq!(fast, portable);
+            dispatch!(Level::new(), simd => write_spans_portable(simd, &mut portable, &spans));
+            assert_eq!(
+                [fast, portable],
+                [std::array::from_fn(|row| link_of(row as u32)); 2]
+            );
         }
     }
 }

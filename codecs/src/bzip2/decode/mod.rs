@@ -2,13 +2,13 @@
 //!
 //! After the `header`, `column` passes batches through `symbols` (Huffman codes), `runs` (repeat
 //! counts) and `mtf` (move-to-front) into a table of `links`, so nothing before the table works
-//! byte by byte. `invert` turns the table into text by a `walk`, which `jumps` shorten if the block
-//! is repetitive. `content` then `expand`s the text's own runs and checks the result.
+//! byte by byte. `invert` turns the table into text by a `walk`, and `spell`s out the `jumps` that
+//! shorten it in a repetitive block. `content` then `expand`s the text's own runs and checks the
+//! result.
 
 mod bits;
 mod column;
 mod content;
-mod cpu;
 mod expand;
 mod header;
 mod huffman;
@@ -18,6 +18,7 @@ mod links;
 mod mtf;
 mod randomised;
 mod runs;
+mod spell;
 mod symbols;
 #[cfg(test)]
 mod tests;

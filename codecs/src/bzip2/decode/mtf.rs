@@ -1,5 +1,7 @@
 //! Undoes move-to-front coding.
 
+use fearless_simd::{Level, dispatch, prelude::*, u8x32};
+
 /// The byte values, the most recently used first.
 #[derive(Clone)]
 pub struct RecentBytes([u8; 256]);
@@ -14,32 +16,65 @@ impl RecentBytes {
     /// Replaces each rank, none of which is zero, by its byte.
     pub fn resolve(&mut self, ranks: &mut [u8]) {
         #[cfg(target_arch = "x86_64")]
-        if super::cpu::has_avx512() {
-            // SAFETY: the features were just detected.
-            return unsafe { avx512::resolve(&mut self.0, ranks) };
+        if let Some(cpu) = Level::new().as_avx512() {
+            return avx512::resolve(cpu, &mut self.0, ranks);
         }
-        resolve_portable(&mut self.0, ranks);
+        dispatch!(Level::new(), simd => resolve_portable(simd, &mut self.0, ranks));
     }
 }
 
-/// The first 16 bytes are an integer, so that most moves have no branch and touch no memory.
-fn resolve_portable(list: &mut [u8; 256], ranks: &mut [u8]) {
-    let moved: [u128; 16] = std::array::from_fn(|rank| u128::MAX >> (120 - 8 * rank));
-    let (stored_head, tail) = list.split_first_chunk_mut().expect("the list is longer");
-    let mut head = u128::from_le_bytes(*stored_head);
-    for cell in ranks {
-        let rank = usize::from(*cell);
-        if let Some(moved) = moved.get(rank) {
-            *cell = (head >> (8 * rank)) as u8;
-            head = (head & !moved) | (head << 8 & moved) | u128::from(*cell);
-        } else {
-            *cell = tail[rank - 16];
-            tail.copy_within(..rank - 16, 1);
-            tail[0] = (head >> 120) as u8;
-            head = head << 8 | u128::from(*cell);
-        }
+/// For each rank below `N`, the permutation that brings it to the front.
+const fn moves<const N: usize>() -> [[u8; N]; N] {
+    let mut moves = [[0; N]; N];
+    let mut cell = 0;
+    while cell < N * N {
+        let (rank, place) = (cell / N, cell % N);
+        moves[rank][place] = match place {
+            0 => rank,
+            _ if place <= rank => place - 1,
+            _ => place,
+        } as u8;
+        cell += 1;
     }
-    *stored_head = head.to_le_bytes();
+    moves
+}
+
+/// Keeps the first 32 bytes in a vector, and goes to memory for the rest.
+#[inline(always)]
+fn resolve_portable<S: Simd>(simd: S, list: &mut [u8; 256], ranks: &mut [u8]) {
+    static MOVES: [[u8; 32]; 32] = moves();
+    let mut head = u8x32::from_slice(simd, &list[..32]);
+    let mut next = 0;
+    while next < ranks.len() {
+        if let Some(pair @ &mut [..32, ..32]) = ranks[next..].first_chunk_mut() {
+            // Composing moves does not wait for the list, which shortens the critical path.
+            let first = u8x32::from_slice(simd, &MOVES[usize::from(pair[0])]);
+            let second = u8x32::from_slice(simd, &MOVES[usize::from(pair[1])]);
+            head = head.swizzle_dyn(first.swizzle_dyn(second));
+            // The second rank is not zero, so it leaves the first's byte right behind its own.
+            *pair = [head[1], head[0]];
+            next += 2;
+            continue;
+        }
+        let rank = ranks[next];
+        if let Some(permutation) = MOVES.get(usize::from(rank)) {
+            head = head.swizzle_dyn(u8x32::from_slice(simd, permutation));
+        } else {
+            let byte = u8x32::splat(simd, list[usize::from(rank)]);
+            let (mut before, mut places) = (head, u8x32::from_slice(simd, &MOVES[0]));
+            head = byte.slide::<31>(head);
+            for stored in &mut list.as_chunks_mut::<32>().0[1..=usize::from(rank / 32)] {
+                places += 32;
+                let part = u8x32::from_slice(simd, stored);
+                let moved = before.slide::<31>(part);
+                places.simd_le(rank).select(moved, part).store_slice(stored);
+                before = part;
+            }
+        }
+        ranks[next] = head[0];
+        next += 1;
+    }
+    head.store_slice(&mut list[..32]);
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -47,60 +82,45 @@ mod avx512 {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
-    /// For each rank below 64, the permutation that brings it to the front.
-    static MOVES: [__m512i; 64] = {
-        let mut moves = [[0_u8; 64]; 64];
-        let mut cell = 0;
-        while cell < 64 * 64 {
-            let (rank, place) = (cell / 64, cell % 64);
-            moves[rank][place] = match place {
-                0 => rank,
-                _ if place <= rank => place - 1,
-                _ => place,
-            } as u8;
-            cell += 1;
-        }
-        // SAFETY: any 64 bytes are a vector.
-        unsafe { transmute(moves) }
-    };
+    // SAFETY: any 64 bytes are a vector.
+    static MOVES: [__m512i; 64] = unsafe { transmute(super::moves::<64>()) };
 
-    /// Keeps the list in four registers. Text rarely reaches past the first.
-    #[target_feature(enable = "avx512bw,avx512vl,avx512vbmi,movbe")]
-    pub fn resolve(list: &mut [u8; 256], ranks: &mut [u8]) {
-        // SAFETY: any 64 bytes are a vector.
-        let mut parts = unsafe { transmute::<[u8; 256], [__m512i; 4]>(*list) };
-        let compose = |first: u8, second: u8| {
-            _mm512_permutexvar_epi8(
-                MOVES[usize::from(second % 64)],
-                MOVES[usize::from(first % 64)],
-            )
-        };
-        // The second of two ranks is not zero, so it leaves the first's byte right behind its own.
-        let last_two = |front| (_mm512_cvtsi512_si32(front) as u16).to_be_bytes();
-        let (quads, rest) = ranks.as_chunks_mut();
-        for quad in quads {
-            let [a, b, c, d] = *quad;
-            let middle;
-            if a | b | c | d < 64 {
-                // Composing moves does not wait for the list, which shortens the critical path.
-                let all = _mm512_permutexvar_epi8(compose(c, d), compose(a, b));
-                middle = _mm512_permutexvar_epi8(compose(a, b), parts[0]);
-                parts[0] = _mm512_permutexvar_epi8(all, parts[0]);
-            } else {
-                parts = promote(promote(parts, a), b);
-                middle = parts[0];
-                parts = promote(promote(parts, c), d);
+    fearless_simd::kernel!(
+        /// Keeps the list in four registers, and composes four moves at a time.
+        pub fn resolve(_cpu: Avx512, list: &mut [u8; 256], ranks: &mut [u8]) {
+            // SAFETY: any 64 bytes are a vector.
+            let mut parts = unsafe { transmute::<[u8; 256], [__m512i; 4]>(*list) };
+            let compose = |first: u8, second: u8| {
+                _mm512_permutexvar_epi8(
+                    MOVES[usize::from(second % 64)],
+                    MOVES[usize::from(first % 64)],
+                )
+            };
+            let last_two = |front| (_mm512_cvtsi512_si32(front) as u16).to_be_bytes();
+            let (quads, rest) = ranks.as_chunks_mut();
+            for quad in quads {
+                let [a, b, c, d] = *quad;
+                let middle;
+                if a | b | c | d < 64 {
+                    let all = _mm512_permutexvar_epi8(compose(c, d), compose(a, b));
+                    middle = _mm512_permutexvar_epi8(compose(a, b), parts[0]);
+                    parts[0] = _mm512_permutexvar_epi8(all, parts[0]);
+                } else {
+                    parts = promote(promote(parts, a), b);
+                    middle = parts[0];
+                    parts = promote(promote(parts, c), d);
+                }
+                quad[..2].copy_from_slice(&last_two(middle));
+                quad[2..].copy_from_slice(&last_two(parts[0]));
             }
-            quad[..2].copy_from_slice(&last_two(middle));
-            quad[2..].copy_from_slice(&last_two(parts[0]));
+            for cell in rest {
+                parts = promote(parts, *cell);
+                *cell = _mm512_cvtsi512_si32(parts[0]) as u8;
+            }
+            // SAFETY: a vector is 64 bytes.
+            *list = unsafe { transmute::<[__m512i; 4], [u8; 256]>(parts) };
         }
-        for cell in rest {
-            parts = promote(parts, *cell);
-            *cell = _mm512_cvtsi512_si32(parts[0]) as u8;
-        }
-        // SAFETY: a vector is 64 bytes.
-        *list = unsafe { transmute::<[__m512i; 4], [u8; 256]>(parts) };
-    }
+    );
 
     #[inline]
     #[target_feature(enable = "avx512bw,avx512vbmi")]
@@ -146,7 +166,8 @@ mod tests {
             let expected: Vec<u8> = ranks.iter().map(promote).collect();
             let mut bytes = [ranks.clone(), ranks];
             fast.resolve(&mut bytes[0]);
-            resolve_portable(&mut portable.0, &mut bytes[1]);
+            let cpu = [Level::new(), Level::baseline()][length % 7 % 2];
+            dispatch!(cpu, simd => resolve_portable(simd, &mut portable.0, &mut bytes[1]));
             assert_eq!(bytes, [&expected[..]; 2]);
             assert_eq!([fast.0, portable.0], [&plain[..]; 2]);
         }

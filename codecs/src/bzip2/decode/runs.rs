@@ -6,12 +6,12 @@
 
 use std::hint::select_unpredictable;
 
+use fearless_simd::{Level, dispatch};
+
 use super::BLOCK_BYTES_MAX;
 
 /// Vector stores may write this many elements past the last run.
 pub const SLACK: usize = 16;
-/// A digit this far into a count makes the block too long, so later ones need weigh no more.
-const DIGITS_MAX: u32 = 20;
 
 /// What carries over from one batch of symbols to the next.
 #[derive(Clone, Copy, Default, Debug, PartialEq)]
@@ -26,13 +26,13 @@ impl Tally {
     /// number, or `None` if the block has become too long.
     pub fn split(&mut self, symbols: &[u8], ranks: &mut [u8], starts: &mut [u32]) -> Option<usize> {
         #[cfg(target_arch = "x86_64")]
-        if super::cpu::has_avx512() {
-            // SAFETY: the features were just detected.
-            return unsafe { self.split_avx512(symbols, ranks, starts) };
+        if let Some(cpu) = Level::new().as_avx512() {
+            return split_avx512(cpu, self, symbols, ranks, starts);
         }
-        self.split_portable(symbols, ranks, starts)
+        dispatch!(Level::new(), _ => self.split_portable(symbols, ranks, starts))
     }
 
+    #[inline(always)]
     fn split_portable(
         &mut self,
         symbols: &[u8],
@@ -62,23 +62,27 @@ impl Tally {
         };
         Some(run_count)
     }
+}
 
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx512bw,avx512cd,avx512vl,bmi1,bmi2,popcnt")]
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
     fn split_avx512(
-        &mut self,
+        _cpu: Avx512,
+        tally: &mut Tally,
         symbols: &[u8],
         ranks: &mut [u8],
         starts: &mut [u32],
     ) -> Option<usize> {
         use std::arch::x86_64::*;
 
+        // A digit this far into a count makes the block too long, so later ones need weigh no more.
+        let digits_max = _mm512_set1_epi32(20);
         let (zero, one) = (_mm512_setzero_si512(), _mm512_set1_epi32(1));
         let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
         let lanes_from_top = _mm512_sub_epi32(_mm512_set1_epi32(32), lanes);
         // Which of the last 32 symbols were ranks, the latest highest.
-        let mut history = 0x8000_0000_u32 >> self.digit_count;
-        let mut row_count = _mm512_set1_epi32(self.row_count as i32);
+        let mut history = 0x8000_0000_u32 >> tally.digit_count;
+        let mut row_count = _mm512_set1_epi32(tally.row_count as i32);
         let mut highest = row_count;
         let mut run_count = 0;
         let (vectors, rest) = symbols.as_chunks::<16>();
@@ -92,7 +96,7 @@ impl Tally {
             );
             history = history >> 16 | u32::from(is_rank) << 16;
             let digit_counts = _mm512_lzcnt_epi32(histories);
-            let shifts = _mm512_min_epu32(digit_counts, _mm512_set1_epi32(DIGITS_MAX as i32));
+            let shifts = _mm512_min_epu32(digit_counts, digits_max);
             let symbols = _mm512_cvtepu8_epi32(narrow);
             let rows =
                 _mm512_mask_sllv_epi32(one, !is_rank, _mm512_add_epi32(symbols, one), shifts);
@@ -118,17 +122,17 @@ impl Tally {
             run_count += is_rank.count_ones() as usize;
         }
         // The count may have wrapped round, but only after being too high.
-        self.row_count = _mm512_cvtsi512_si32(highest) as u32;
-        self.digit_count = history.leading_zeros();
-        if self.row_count as usize > BLOCK_BYTES_MAX {
+        tally.row_count = _mm512_cvtsi512_si32(highest) as u32;
+        tally.digit_count = history.leading_zeros();
+        if tally.row_count as usize > BLOCK_BYTES_MAX {
             return None;
         }
         Some(
             run_count
-                + self.split_portable(rest, &mut ranks[run_count..], &mut starts[run_count..])?,
+                + tally.split_portable(rest, &mut ranks[run_count..], &mut starts[run_count..])?,
         )
     }
-}
+);
 
 #[cfg(test)]
 mod tests {

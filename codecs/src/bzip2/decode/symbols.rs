@@ -5,10 +5,12 @@
 
 use std::hint::{cold_path, select_unpredictable};
 
+use fearless_simd::{Level, dispatch};
+
+use super::BlockError;
 use super::bits::Bits;
 use super::header::{CODE_BITS_MAX, Header, TABLES_MAX};
 use super::huffman::{Code, LOOKUP_BITS, Slot, Table};
-use super::{BlockError, cpu};
 
 const GROUP_SYMBOLS: usize = 50;
 /// Small enough for a batch to stay in the first-level cache from stage to stage.
@@ -18,6 +20,10 @@ pub const BATCH_SYMBOLS: usize = BATCH_GROUPS * GROUP_SYMBOLS;
 const GROUP_INPUT_BYTES: usize = 144;
 /// A slot is stored whole, even if it starts at the last symbol of a group.
 const GROUP_ROOM: usize = GROUP_SYMBOLS + 3;
+
+/// The window of bits is kept rotated, so that one mask makes it the byte offset of a slot. That
+/// saves one of the seven cycles that each look-up would wait for the one before.
+const TURN_BITS: u32 = LOOKUP_BITS + 2;
 
 #[derive(Default)]
 pub struct SymbolReader {
@@ -49,10 +55,7 @@ impl SymbolReader {
     /// Reads one group for each of at most [`BATCH_GROUPS`] selectors, or up to the block's end.
     pub fn read(&mut self, bits: &mut Bits, selectors: &[u8]) -> Result<Batch<'_>, BlockError> {
         self.overflows.clear();
-        let end = cpu::tuned(
-            #[inline(always)]
-            || self.read_groups(bits, selectors),
-        )?;
+        let end = dispatch!(Level::new(), _ => self.read_groups(bits, selectors))?;
         Ok(Batch {
             symbols: &self.symbols[..end.unwrap_or(selectors.len() * GROUP_SYMBOLS)],
             overflows: &self.overflows,
@@ -121,16 +124,17 @@ fn read_common(
         let word = input[at_bits / 8 % 128..]
             .first_chunk()
             .expect("the input has room");
-        u64::from_be_bytes(*word) << (at_bits % 8)
+        u64::from_be_bytes(*word).rotate_left(at_bits as u32 % 8 + TURN_BITS)
     };
     let mut window = peek(*at_bits);
-    let mut index = window >> (64 - LOOKUP_BITS);
+    let mut ahead = window;
     let mut slot = Slot::EMPTY;
     while *count < GROUP_SYMBOLS {
-        slot = table.slots[index as usize];
+        slot = table.slots[(ahead as usize >> 2) % (1 << LOOKUP_BITS)];
         if slot == Slot::EMPTY {
             cold_path();
-            let Some(code @ Code { symbol, bits }) = table.code(window) else {
+            let Some(code @ Code { symbol, bits }) = table.code(window.rotate_right(TURN_BITS))
+            else {
                 *at_bits += CODE_BITS_MAX as usize;
                 return Stop::Unassigned;
             };
@@ -146,7 +150,7 @@ fn read_common(
             slot = Slot::EMPTY.then(code);
         }
         // The next look-up uses bits already at hand, so that it does not wait for the refill.
-        index = slot.skip(window) >> (64 - LOOKUP_BITS);
+        ahead = slot.skip(window);
         window = slot.skip(peek(*at_bits));
         *at_bits += slot.bits();
         symbols[*count..][..4].copy_from_slice(&slot.symbols());

@@ -7,8 +7,10 @@
 
 use std::hint::cold_path;
 
+use fearless_simd::{Level, dispatch};
+
+use super::grow;
 use super::links::{Links, SMALL_BLOCK_ROWS, step_of};
-use super::{cpu, grow};
 
 /// 16 lanes were 35% slower on full blocks, and 48 no faster.
 const LANES: usize = 32;
@@ -16,6 +18,7 @@ const LANES: usize = 32;
 /// different cache sets.
 const ROUNDS: usize = 1024 + 32;
 const PAGE_MARKS: usize = LANES * ROUNDS;
+pub const STRETCH_MARKS_MAX: usize = ROUNDS;
 /// A stop's link is this plus its number. Its step has no amount.
 const STOP: u32 = 0xffff << 16;
 /// A plain link that no row has, as no byte occurs so often. Lanes without work spin on it.
@@ -79,19 +82,7 @@ impl Walk {
             let page = trail[page_start..]
                 .first_chunk_mut()
                 .expect("the trail has room");
-            cpu::tuned(
-                #[inline(always)]
-                || {
-                    self.fill_page(
-                        &links.table,
-                        &links.amounts,
-                        &mut lanes,
-                        page,
-                        page_start,
-                        &mark,
-                    )
-                },
-            );
+            dispatch!(Level::new(), _ => self.fill_page(links, &mut lanes, page, page_start, &mark));
             let next_page_start = page_start + busy_count * ROUNDS;
             busy_count = self.turn_page(&mut lanes, page_start, next_page_start);
             page_start = next_page_start;
@@ -111,13 +102,13 @@ impl Walk {
     #[inline(always)]
     fn fill_page<Mark>(
         &mut self,
-        table: &[u32],
-        amounts: &[u32],
+        links: &Links,
         lanes: &mut [u32; LANES],
         page: &mut [Mark; PAGE_MARKS],
         page_start: usize,
         mark: impl Fn(u32) -> Mark,
     ) {
+        let (table, amounts) = (&links.table[..], &links.amounts[..]);
         let busy_count = self.writing.iter().flatten().count();
         for round in (0..ROUNDS).rev() {
             // Unrolled by hand, as the compiler leaves alone a loop with a call in it. A loop over
