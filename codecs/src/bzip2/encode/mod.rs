@@ -8,6 +8,7 @@
 //! instruction set that `fearless_simd` knows, and all decisions that reach the output are made
 //! in integers.
 
+mod arena;
 mod huffman;
 mod move_to_front;
 mod run_length;
@@ -17,13 +18,20 @@ mod tables;
 mod tests;
 mod write;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, prelude::*, u8x64};
 
 use super::crc::block_crc;
-use move_to_front::MoveToFront;
+use arena::Arena;
 pub use run_length::BlockFill;
-use sort::BlockSorter;
 use tables::Tables;
+
+/// The arena has this much for each byte of a block, rounded up. No stage that must succeed needs
+/// more than 6 bytes for each, and 2 KiB.
+const ARENA_BYTES_PER_BYTE: usize = 32;
+const ARENA_BYTES_MIN: usize = 1 << 16;
+const ARENA_BYTES_MAX: usize = 15 << 20;
+
+const ARENA_FITS: &str = "the arena is sized for the block";
 
 /// The slack behind a buffer that lets loops read or write a whole vector at its last byte.
 const PADDING_BYTES: usize = 64;
@@ -41,14 +49,15 @@ pub struct EncodedBlock {
 #[derive(Default)]
 pub struct BlockEncoder {
     text: Vec<u8>,
-    column: Vec<u8>,
-    sorter: BlockSorter,
-    move_to_front: MoveToFront,
+    memory: Vec<u64>,
 }
 
 impl BlockEncoder {
     /// The most memory that an encoder holds, at level 9.
-    pub const MEMORY_BYTES: usize = 20 << 20;
+    ///
+    /// Beside the arena there is at most the text twice (1.7 MiB), the list of phrases (0.8 MiB)
+    /// and two lists of ties (1.5 MiB). A block of logs touches about 7 MiB in all.
+    pub const MEMORY_BYTES: usize = ARENA_BYTES_MAX + (5 << 20);
 
     /// Appends one block to `out`, from its magic number on and padded with zero bits.
     ///
@@ -65,23 +74,18 @@ impl BlockEncoder {
             (1..=run_length::capacity_bytes(9)).contains(&length),
             "a block cannot hold {length} bytes"
         );
-        let column = room(&mut self.column, length + PADDING_BYTES);
-        let origin = self.sorter.sort(cpu, &mut self.text, column);
-        let symbols = self.move_to_front.encode(cpu, column, length);
+        let arena_bytes = (length * ARENA_BYTES_PER_BYTE).next_power_of_two();
+        let mut arena = Arena::new(
+            &mut self.memory,
+            arena_bytes.clamp(ARENA_BYTES_MIN, ARENA_BYTES_MAX),
+        );
+        let column = arena.take(length + PADDING_BYTES).expect(ARENA_FITS);
+        let origin = sort::last_column(cpu, arena.lend(), &mut self.text, column);
+        let symbols = move_to_front::encode(cpu, arena, column, length).expect(ARENA_FITS);
         let tables = Tables::choose(cpu, &symbols);
         let length_bits = write::block(cpu, crc, origin, &symbols, &tables, out);
         EncodedBlock { length_bits, crc }
     }
-}
-
-/// `length` elements of a scratch buffer, with arbitrary content.
-fn room<T: Copy + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
-    if buffer.len() < length {
-        // Fresh zeroed pages cost nothing until they are used, whereas `resize` touches them all.
-        *buffer = Vec::new();
-        *buffer = vec![T::default(); length + length / 16];
-    }
-    &mut buffer[..length]
 }
 
 /// The positions of the set bits, lowest first.
@@ -106,12 +110,8 @@ fn low_bits(count: usize) -> u64 {
 
 /// The 64 bytes from `start` on.
 #[inline(always)]
-fn vector_at<S: fearless_simd::Simd>(
-    simd: S,
-    bytes: &[u8],
-    start: usize,
-) -> fearless_simd::u8x64<S> {
-    fearless_simd::SimdBase::from_slice(simd, &bytes[start..start + 64])
+fn vector_at<S: Simd>(simd: S, bytes: &[u8], start: usize) -> u8x64<S> {
+    u8x64::from_slice(simd, &bytes[start..start + 64])
 }
 
 /// The 8 bytes from `start` on.

@@ -7,7 +7,8 @@
 
 use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
 
-use super::{low_bits, room, set_bits, vector_at};
+use super::arena::{Arena, Exhausted};
+use super::{low_bits, set_bits, vector_at};
 
 const LANES: usize = 64;
 
@@ -21,36 +22,30 @@ pub(super) struct Symbols<'a> {
     pub alphabet_size: usize,
 }
 
-#[derive(Default)]
-pub(super) struct MoveToFront {
-    /// A bit for each byte of the column, set where a run starts.
-    run_starts: Vec<u64>,
-    /// The heads, and then their ranks in their place.
-    heads: Vec<u8>,
-    symbols: Vec<u16>,
+/// Codes the first `length` bytes of `column`, which is padded.
+pub(super) fn encode<'a>(
+    cpu: Level,
+    mut arena: Arena<'a>,
+    column: &[u8],
+    length: usize,
+) -> Result<Symbols<'a>, Exhausted> {
+    let run_starts = arena.take(length.div_ceil(64))?;
+    let heads = arena.take(length + 2 * LANES * TILE_STEPS)?;
+    let run_count = dispatch!(cpu, simd => find_runs(simd, column, length, run_starts, heads));
+    let used = dispatch!(cpu, simd => rank_heads(simd, heads, run_count));
+    let alphabet_size = used.iter().filter(|&&used| used).count() + 2;
+
+    let symbols = arena.take(length + 16)?;
+    let count = dispatch!(cpu, _ => write_symbols(run_starts, heads, length, symbols));
+    symbols[count] = alphabet_size as u16 - 1;
+    Ok(Symbols {
+        values: &symbols[..=count],
+        used,
+        alphabet_size,
+    })
 }
 
-impl MoveToFront {
-    /// Codes the first `length` bytes of `column`, which is padded.
-    pub fn encode(&mut self, cpu: Level, column: &[u8], length: usize) -> Symbols<'_> {
-        let run_starts = room(&mut self.run_starts, length.div_ceil(64));
-        let heads = room(&mut self.heads, length + 2 * LANES * TILE_STEPS);
-        let run_count = dispatch!(cpu, simd => find_runs(simd, column, length, run_starts, heads));
-        let used = dispatch!(cpu, simd => rank_heads(simd, heads, run_count));
-        let alphabet_size = used.iter().filter(|&&used| used).count() + 2;
-
-        let symbols = room(&mut self.symbols, length + 16);
-        let count = dispatch!(cpu, _ => write_symbols(run_starts, heads, length, symbols));
-        symbols[count] = alphabet_size as u16 - 1;
-        Symbols {
-            values: &symbols[..=count],
-            used,
-            alphabet_size,
-        }
-    }
-}
-
-/// Marks where each run but the first starts, collects all heads, and counts them.
+/// Collects the heads and counts them. Bit `i` of `run_starts` marks a head at `i + 1`.
 #[inline(always)]
 fn find_runs<S: Simd>(
     simd: S,

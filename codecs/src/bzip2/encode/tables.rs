@@ -2,8 +2,9 @@
 //!
 //! This is k-means. Groups start out ordered by their mean symbol, which tells predictable
 //! stretches from noisy ones. Each round prices every group under all tables at once, one in each
-//! vector lane, and recounts only the groups that move. Prices are logarithms, so real codes are
-//! built only once.
+//! vector lane, and recounts only the groups that move. The first rounds price by logarithms, which
+//! are cheap. The last uses real code lengths, which saves 0.4% on logs and up to 2% on very
+//! repetitive data.
 
 use fearless_simd::{Level, dispatch, prelude::*, u16x8};
 
@@ -16,7 +17,9 @@ const TABLES_MAX: usize = 6;
 /// A power of two above any symbol, so that a mask can stand in for a bounds check.
 pub(super) const SYMBOL_SLOTS: usize = 512;
 
-const ROUNDS: usize = 3;
+/// Rounds at ideal prices. Each costs about 2% of the time for a log, and the second saves 0.2% of
+/// its size.
+const IDEAL_ROUNDS: usize = 2;
 
 /// Prices are in these fractions of a bit. A group's price and its table then fit 16 bits.
 const PRICE_PER_BIT: u32 = 8;
@@ -39,7 +42,7 @@ impl Tables {
     pub fn choose(cpu: Level, symbols: &Symbols) -> Self {
         let (values, alphabet_size) = (symbols.values, symbols.alphabet_size);
         // Another table pays for its own description at about these sizes.
-        let steps = [1200, 3000, 7000, 14000];
+        let steps = [1200, 3000, 7000, 14_000];
         let table_count = 2 + steps.iter().filter(|&&step| values.len() >= step).count();
 
         let mut selectors = dispatch!(cpu, _ => first_selectors(values, table_count));
@@ -50,9 +53,19 @@ impl Tables {
                 counts[usize::from(symbol) % SYMBOL_SLOTS] += 1;
             }
         }
-        for _ in 0..ROUNDS {
+        for round in 0..=IDEAL_ROUNDS {
+            let mut prices = [[0; 8]; SYMBOL_SLOTS];
+            for (table, counts) in counts[..table_count].iter().enumerate() {
+                let slots = prices.iter_mut().map(|prices| &mut prices[table]);
+                if round < IDEAL_ROUNDS {
+                    set_ideal_prices(&counts[..alphabet_size], slots);
+                } else {
+                    for (slot, bits) in slots.zip(code_lengths(&counts[..alphabet_size])) {
+                        *slot = u16::from(bits) * PRICE_PER_BIT as u16;
+                    }
+                }
+            }
             dispatch!(cpu, simd => {
-                let prices = prices(&counts[..table_count], alphabet_size);
                 reselect(simd, values, &prices, table_count, &mut selectors, &mut counts);
             });
         }
@@ -94,7 +107,7 @@ fn first_selectors(values: &[u16], table_count: usize) -> Vec<u8> {
     sums.iter().map(table_of).collect()
 }
 
-/// `256 * log2(value)`, at most 2 out: the mantissa with a parabola for its bend.
+/// `256 * log2(value)`, at most 3 out: the mantissa with a parabola for its bend.
 #[inline(always)]
 fn log2_fixed(value: u32) -> u32 {
     // Counts are below 2^24, so the conversion is exact on any CPU.
@@ -103,22 +116,14 @@ fn log2_fixed(value: u32) -> u32 {
     linear + ((fraction * (256 - fraction) * 88) >> 16)
 }
 
-/// The price of each symbol under each table.
-#[inline(always)]
-fn prices(counts: &[[u32; SYMBOL_SLOTS]], alphabet_size: usize) -> [[u16; 8]; SYMBOL_SLOTS] {
-    let mut prices = [[0; 8]; SYMBOL_SLOTS];
-    for (table, counts) in counts.iter().enumerate() {
-        let counts = &counts[..alphabet_size];
-        let weight = |count: u32| (2 * count).max(1);
-        let total = log2_fixed(counts.iter().map(|&count| weight(count)).sum());
-        for (prices, &count) in prices.iter_mut().zip(counts) {
-            let price =
-                (total - log2_fixed(weight(count)) + 128 / PRICE_PER_BIT) / (256 / PRICE_PER_BIT);
-            prices[table] =
-                price.clamp(PRICE_PER_BIT, u32::from(CODE_BITS_MAX) * PRICE_PER_BIT) as u16;
-        }
+/// Prices each symbol at its information content, within the lengths that a code can have.
+fn set_ideal_prices<'a>(counts: &[u32], slots: impl Iterator<Item = &'a mut u16>) {
+    let weight = |count: u32| (2 * count).max(1);
+    let total = log2_fixed(counts.iter().map(|&count| weight(count)).sum());
+    for (slot, &count) in slots.zip(counts) {
+        let price = ((total - log2_fixed(weight(count))) * PRICE_PER_BIT + 128) / 256;
+        *slot = price.clamp(PRICE_PER_BIT, u32::from(CODE_BITS_MAX) * PRICE_PER_BIT) as u16;
     }
-    prices
 }
 
 /// Moves each group to its cheapest table, and keeps `counts` in step.

@@ -191,7 +191,13 @@ fn a_block_is_full_exactly_when_the_next_byte_would_not_fit() {
 #[test]
 fn output_is_within_a_hundredth_of_the_reference_size() {
     let (mut rng, mut encoder) = (seeded(), BlockEncoder::default());
-    for (shape, length) in [(2, 1000), (2, 20_000), (2, 500_000), (0, 100_000)] {
+    for (shape, length) in [
+        (2, 1000),
+        (2, 20_000),
+        (2, 500_000),
+        (1, 200_000),
+        (0, 100_000),
+    ] {
         let raw = input(&mut rng, shape, length);
         let reference = bzip2::read::BzEncoder::new(&raw[..], bzip2::Compression::best());
         let reference_bytes = std::io::copy(&mut { reference }, &mut std::io::sink()).unwrap();

@@ -2,7 +2,8 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64, u32x16};
 
-use super::super::{PADDING_BYTES, low_bits, room, vector_at};
+use super::super::arena::Arena;
+use super::super::{PADDING_BYTES, low_bits, vector_at};
 use super::cuts::Cuts;
 use super::{GaveUp, wrap_around};
 
@@ -31,64 +32,50 @@ pub(super) struct Phrase {
 pub(super) struct Parse<'a> {
     /// The distinct phrases end to end, and then padding.
     pub dictionary: &'a [u8],
-    pub phrases: &'a [Phrase],
+    pub phrases: Vec<Phrase>,
     /// The number of each phrase of the block, from its first cut on.
     pub numbers: &'a mut [u32],
     /// The position of that cut in the block.
     pub first_cut: usize,
 }
 
-#[derive(Default)]
-pub(super) struct Parser {
-    dictionary: Vec<u8>,
-    phrases: Vec<Phrase>,
-    /// The positions of the cuts, and then the phrases' numbers in their place.
-    numbers: Vec<u32>,
-    hashes: Vec<u32>,
-    slots: Vec<u32>,
-}
+/// Parses the first `length` bytes of `text`, which has been wrapped around beyond them.
+pub(super) fn parse<'a>(
+    cpu: Level,
+    arena: &mut Arena<'a>,
+    text: &mut Vec<u8>,
+    length: usize,
+    cuts: &Cuts,
+) -> Result<Parse<'a>, GaveUp> {
+    let positions = arena.take(length.min(PHRASES_MAX) + 16)?;
+    let count = dispatch!(cpu, simd => find_cuts(simd, text, length, cuts, positions))?;
+    let first_cut = positions[0] as usize;
+    positions[count] = (length + first_cut) as u32;
+    wrap_around(text, length, first_cut + 1 + PADDING_BYTES);
 
-impl Parser {
-    /// Parses the first `length` bytes of `text`, which has been wrapped around beyond them.
-    pub fn parse(
-        &mut self,
-        cpu: Level,
-        text: &mut Vec<u8>,
-        length: usize,
-        cuts: &Cuts,
-    ) -> Result<Parse<'_>, GaveUp> {
-        let positions = room(&mut self.numbers, length.min(PHRASES_MAX) + 72);
-        let count = dispatch!(cpu, simd => find_cuts(simd, text, length, cuts, positions))?;
-        let first_cut = positions[0] as usize;
-        positions[count] = (length + first_cut) as u32;
-        let positions = &mut positions[..=count];
-        wrap_around(text, length, first_cut + 1 + PADDING_BYTES);
-
-        let hashes = room(&mut self.hashes, count);
-        let distinct_max = count.min(DISTINCT_MAX);
-        let slots = room(&mut self.slots, (2 * distinct_max).next_power_of_two());
-        slots.fill(0);
-        self.phrases.clear();
-        self.phrases.reserve_exact(distinct_max);
-        let mut table = Table {
-            slots,
-            phrases: &mut self.phrases,
-            dictionary: room(
-                &mut self.dictionary,
-                length + distinct_max + 2 * PADDING_BYTES,
-            ),
-            used_bytes: LEAD_BYTES,
-            misses_left: 4 * count + 64,
-        };
-        dispatch!(cpu, simd => table.number_all(simd, text, positions, hashes))?;
-        let used_bytes = table.used_bytes;
-        Ok(Parse {
-            dictionary: &self.dictionary[..used_bytes + PADDING_BYTES],
-            phrases: &self.phrases,
-            numbers: &mut self.numbers[..count],
-            first_cut,
-        })
-    }
+    let distinct_max = count.min(DISTINCT_MAX);
+    let dictionary = arena.take(LEAD_BYTES + length + distinct_max + PADDING_BYTES)?;
+    let mut loan = arena.lend();
+    let mut table = Table {
+        slots: loan.take((2 * distinct_max).next_power_of_two())?,
+        phrases: Vec::with_capacity(distinct_max),
+        dictionary,
+        used_bytes: LEAD_BYTES,
+        misses_left: 4 * count + 64,
+    };
+    table.slots.fill(0);
+    dispatch!(cpu, simd => table.number_all(simd, text, &mut positions[..=count]))?;
+    let Table {
+        phrases,
+        used_bytes,
+        ..
+    } = table;
+    Ok(Parse {
+        dictionary: &dictionary[..used_bytes + PADDING_BYTES],
+        phrases,
+        numbers: &mut positions[..count],
+        first_cut,
+    })
 }
 
 /// Writes the position of every cut, and counts them.
@@ -140,7 +127,7 @@ fn find_cuts<S: Simd>(
 
 struct Table<'a> {
     slots: &'a mut [u32],
-    phrases: &'a mut Vec<Phrase>,
+    phrases: Vec<Phrase>,
     dictionary: &'a mut [u8],
     used_bytes: usize,
     /// Bounds the time that colliding hashes can take.
@@ -155,24 +142,30 @@ impl Table<'_> {
         simd: S,
         text: &[u8],
         positions: &mut [u32],
-        hashes: &mut [u32],
     ) -> Result<(), GaveUp> {
-        for (hash, ends) in hashes.iter_mut().zip(positions.windows(2)) {
-            *hash = hash_phrase(
-                simd,
-                text,
-                ends[0] as usize,
-                (ends[1] - ends[0]) as usize + 1,
-            );
-        }
-        for (index, &hash) in hashes.iter().enumerate() {
-            let start = positions[index] as usize;
-            let length = positions[index + 1] as usize - start + 1;
-            positions[index] = self.number(simd, text, start, length, hash)?;
+        // Hashing a little ahead keeps it out of the shadow of mispredicted look-ups.
+        let mut hashes = [0; 128];
+        let count = positions.len() - 1;
+        for first in (0..count).step_by(hashes.len()) {
+            let positions = &mut positions[first..=count.min(first + hashes.len())];
+            for (hash, ends) in hashes.iter_mut().zip(positions.windows(2)) {
+                *hash = hash_phrase(
+                    simd,
+                    text,
+                    ends[0] as usize,
+                    (ends[1] - ends[0]) as usize + 1,
+                );
+            }
+            for (index, &hash) in hashes[..positions.len() - 1].iter().enumerate() {
+                let start = positions[index] as usize;
+                let length = positions[index + 1] as usize - start + 1;
+                positions[index] = self.number(simd, text, start, length, hash)?;
+            }
         }
         Ok(())
     }
 
+    /// Counts an occurrence of a phrase, adds the phrase if it is new, and returns its number.
     #[inline(always)]
     fn number<S: Simd>(
         &mut self,

@@ -29,7 +29,7 @@ pub(super) struct KeySorter<'a> {
     pub row_mask: i64,
     /// The bits below the class.
     pub index_mask: i64,
-    pub work_left: isize,
+    pub work_left: usize,
     /// Ranges still to sort, each with a bound that no key in it is below.
     pub pending: Vec<(usize, usize, i64)>,
     /// The ties found that hold an exact entry or several classes.
@@ -39,12 +39,8 @@ pub(super) struct KeySorter<'a> {
 impl KeySorter<'_> {
     #[inline(always)]
     pub fn spend(&mut self, work: usize) -> Result<(), GaveUp> {
-        self.work_left -= work as isize;
-        if self.work_left < 0 {
-            Err(GaveUp)
-        } else {
-            Ok(())
-        }
+        self.work_left = self.work_left.checked_sub(work).ok_or(GaveUp)?;
+        Ok(())
     }
 
     /// Sorts a range. The ties within it get its `depth_bits`.

@@ -5,31 +5,39 @@
 
 use libsais::SuffixArrayConstruction;
 
+use super::super::arena::{Arena, Exhausted};
+
 const NEVER_FAILS: &str = "libsais fails only for want of memory";
 
 /// Writes the last column of `text`, whose rotations are distinct, and returns its own row.
-pub(super) fn sort_bytes(text: &mut [u8], column: &mut [u8]) -> usize {
+pub(super) fn sort_bytes(
+    mut arena: Arena,
+    text: &mut [u8],
+    column: &mut [u8],
+) -> Result<usize, Exhausted> {
+    let starts = arena.take(text.len())?;
     let origin = turn_to_least(text);
-    let sorter = SuffixArrayConstruction::for_text(text).in_owned_buffer32();
-    let starts = sorter
-        .single_threaded()
-        .run()
-        .expect(NEVER_FAILS)
-        .into_vec();
-    last_column(&starts, origin, column, text)
+    let sorter = SuffixArrayConstruction::for_text(text).in_borrowed_buffer(starts);
+    sorter.single_threaded().run().expect(NEVER_FAILS);
+    Ok(last_column(starts, origin, column, text))
 }
 
-/// Like [`sort_bytes`], for the order of `ranks`, but the column is taken from `values`.
-pub(super) fn sort_numbers(ranks: &mut [i32], values: &mut [u32], column: &mut [u32]) -> usize {
-    let origin = turn_to_least(ranks);
-    values.rotate_right(origin);
-    let sorter = SuffixArrayConstruction::for_text_mut(ranks).in_owned_buffer32();
-    let starts = sorter
-        .single_threaded()
-        .run()
-        .expect(NEVER_FAILS)
-        .into_vec();
-    last_column(&starts, origin, column, values)
+/// Like [`sort_bytes`], for numbers that compare by their `ranks`.
+pub(super) fn sort_numbers(
+    mut arena: Arena,
+    numbers: &mut [u32],
+    ranks: &[u32],
+    column: &mut [u32],
+) -> Result<usize, Exhausted> {
+    let (ranked, starts) = (arena.take(numbers.len())?, arena.take(numbers.len())?);
+    for (rank, &number) in ranked.iter_mut().zip(&*numbers) {
+        *rank = ranks[number as usize] as i32;
+    }
+    let origin = turn_to_least(ranked);
+    numbers.rotate_right(origin);
+    let sorter = SuffixArrayConstruction::for_text_mut(ranked).in_borrowed_buffer(starts);
+    sorter.single_threaded().run().expect(NEVER_FAILS);
+    Ok(last_column(starts, origin, column, numbers))
 }
 
 fn last_column<T: Copy>(starts: &[i32], origin: usize, column: &mut [T], values: &[T]) -> usize {

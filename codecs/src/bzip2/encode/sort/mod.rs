@@ -4,10 +4,11 @@
 //!
 //! 1. Text repeats, so [`phrases`] cuts it at a few byte values that [`cuts`] learns from a
 //!    sample, and sorts each distinct piece once.
-//! 2. Where that would not pay, [`strings`] sorts the rotations as they are.
+//! 2. Where that would not pay, [`buckets`] sorts the rotations as they are.
 //! 3. Either gives up when it has done too much work, and [`linear`] takes over, which is slower
 //!    on most blocks but takes linear time on all.
 
+mod buckets;
 mod cuts;
 mod dictionary;
 mod keys;
@@ -20,65 +21,65 @@ mod tests;
 
 use fearless_simd::Level;
 
-use super::PADDING_BYTES;
-use phrases::PhraseSorter;
-use strings::{StringSorter, Strings};
+use super::arena::{Arena, Exhausted};
+use super::{ARENA_FITS, PADDING_BYTES};
+use strings::Strings;
 
 /// A method has stopped, because the next would be faster or use less memory.
 #[derive(Debug)]
 struct GaveUp;
 
-#[derive(Default)]
-pub(super) struct BlockSorter {
-    strings: StringSorter,
-    phrases: PhraseSorter,
+impl From<Exhausted> for GaveUp {
+    fn from(Exhausted: Exhausted) -> Self {
+        Self
+    }
 }
 
-impl BlockSorter {
-    /// Writes the last column of `text` to `column`, which is as long plus padding, and returns
-    /// the first row that holds `text` itself. Leaves `text` in any state.
-    pub fn sort(&mut self, cpu: Level, text: &mut Vec<u8>, column: &mut [u8]) -> usize {
-        // The methods need distinct rotations. Each row of one period stands for as many equal
-        // rows as there are periods.
-        let length = period_bytes(text);
-        let periods = text.len() / length;
-        text.truncate(length);
-        let origin = self.sort_distinct(cpu, text, column);
-        if periods > 1 {
-            for row in (0..length).rev() {
-                let byte = column[row];
-                column[row * periods..][..periods].fill(byte);
-            }
+/// Writes the last column of `text` to `column`, which is as long plus padding, and returns the
+/// first row that holds `text` itself. Leaves `text` in any state.
+pub(super) fn last_column(
+    cpu: Level,
+    arena: Arena,
+    text: &mut Vec<u8>,
+    column: &mut [u8],
+) -> usize {
+    // The methods need distinct rotations. Each row of one period stands for as many equal rows
+    // as there are periods.
+    let length = period_bytes(text);
+    let periods = text.len() / length;
+    text.truncate(length);
+    let origin = sort_distinct(cpu, arena, text, column);
+    if periods > 1 {
+        for row in (0..length).rev() {
+            let byte = column[row];
+            column[row * periods..][..periods].fill(byte);
         }
-        origin * periods
     }
+    origin * periods
+}
 
-    fn sort_distinct(&mut self, cpu: Level, text: &mut Vec<u8>, column: &mut [u8]) -> usize {
-        let length = text.len();
-        let cuts = cuts::learn(cpu, text);
-        wrap_around(text, length, PADDING_BYTES);
-        cuts.ok_or(GaveUp)
-            .and_then(|cuts| {
-                self.phrases
-                    .sort(cpu, &mut self.strings, text, length, &cuts, column)
-            })
-            .or_else(|GaveUp| self.sort_directly(cpu, text, length, column))
-            .unwrap_or_else(|GaveUp| linear::sort_bytes(&mut text[..length], column))
-    }
+fn sort_distinct(cpu: Level, mut arena: Arena, text: &mut Vec<u8>, column: &mut [u8]) -> usize {
+    let length = text.len();
+    let cuts = cuts::learn(cpu, arena.lend(), text);
+    wrap_around(text, length, PADDING_BYTES);
+    cuts.and_then(|cuts| phrases::sort(cpu, arena.lend(), text, length, &cuts, column))
+        .or_else(|GaveUp| sort_directly(cpu, arena.lend(), text, length, column))
+        .or_else(|GaveUp| linear::sort_bytes(arena, &mut text[..length], column))
+        .expect(ARENA_FITS)
+}
 
-    /// `text` has been wrapped around beyond `length`.
-    fn sort_directly(
-        &mut self,
-        cpu: Level,
-        text: &[u8],
-        length: usize,
-        column: &mut [u8],
-    ) -> Result<usize, GaveUp> {
-        let strings = Strings::new(text, 8, length, 8);
-        let rows = strings.rotations(&text[..length]);
-        let sorted = self.strings.sort(cpu, strings, length, rows)?;
-        Ok(strings.last_column(sorted, column, |class| class as u8))
-    }
+/// `text` has been wrapped around beyond `length`.
+fn sort_directly(
+    cpu: Level,
+    arena: Arena,
+    text: &[u8],
+    length: usize,
+    column: &mut [u8],
+) -> Result<usize, GaveUp> {
+    let (strings, bytes) = (Strings::new(text, 8, length, 8), &text[..length]);
+    let row = move |before| strings.of_bytes().rotation(bytes, before);
+    let sorted = buckets::sort(cpu, arena, strings, length, row)?;
+    Ok(strings.last_column(sorted, column, |class| class as u8))
 }
 
 /// Extends `text` with at least `extra_bytes` of what follows its first `length` in a cycle.

@@ -13,145 +13,166 @@
 
 use fearless_simd::{Level, dispatch};
 
+use super::super::PADDING_BYTES;
+use super::super::arena::Arena;
 use super::super::write::BitWriter;
-use super::super::{PADDING_BYTES, room};
 use super::cuts::Cuts;
-use super::dictionary::{Parse, Parser, Phrase};
-use super::strings::{StringSorter, Strings, bits_for};
-use super::suffix_tree::SuffixTree;
-use super::{GaveUp, linear};
+use super::dictionary::{self, Parse, Phrase};
+use super::strings::{Strings, bits_for};
+use super::suffix_tree::{self, Suffixes};
+use super::{GaveUp, buckets, linear};
 
-#[derive(Default)]
-pub(super) struct PhraseSorter {
-    parser: Parser,
-    tree: SuffixTree,
-    packed_ranks: Vec<u8>,
-    occurrences: Vec<u32>,
+/// Writes the last column of the first `length` bytes of `text`, which has been wrapped around
+/// beyond them and has distinct rotations. Returns the row of the text itself.
+pub(super) fn sort(
+    cpu: Level,
+    mut arena: Arena,
+    text: &mut Vec<u8>,
+    length: usize,
+    cuts: &Cuts,
+    column: &mut [u8],
+) -> Result<usize, GaveUp> {
+    let mut parse = dictionary::parse(cpu, &mut arena, text, length, cuts)?;
+    let occurrences = arena.take(parse.numbers.len())?;
+    let last_row = sort_occurrences(cpu, arena.lend(), &mut parse, occurrences)?;
+    let origin = Origin::locate(&parse, &occurrences[..=last_row]);
+    let dictionary = parse.dictionary;
+    let suffixes = suffix_tree::find(cpu, &mut arena, parse, occurrences, length)?;
+    write_column(cpu, arena, dictionary, suffixes, origin, column)
 }
 
-impl PhraseSorter {
-    /// Writes the last column of the first `length` bytes of `text`, which has been wrapped around
-    /// beyond them and has distinct rotations. Returns the row of the text itself.
-    pub fn sort(
-        &mut self,
-        cpu: Level,
-        sorter: &mut StringSorter,
-        text: &mut Vec<u8>,
-        length: usize,
-        cuts: &Cuts,
-        column: &mut [u8],
-    ) -> Result<usize, GaveUp> {
-        let mut parse = self.parser.parse(cpu, text, length, cuts)?;
-        let ranks = rank_phrases(cpu, sorter, &parse)?;
-        let occurrences = room(&mut self.occurrences, parse.numbers.len());
-        let last_row = sort_occurrences(
-            cpu,
-            sorter,
-            &mut parse,
-            &ranks,
-            &mut self.packed_ranks,
-            occurrences,
-        );
-        let (origin_position, origin_offset) = locate_origin(&parse, &occurrences[..=last_row]);
-
-        let (dictionary, tree) = (parse.dictionary, &mut self.tree);
-        dispatch!(cpu, _ => tree.build(dictionary, parse.phrases, cuts, occurrences, length))?;
-        let strings = Strings::new(dictionary, 8, dictionary.len() - PADDING_BYTES, 8);
-        let rows = tree.suffixes().iter().map(move |suffix| {
-            let position = suffix.position();
-            let exact = suffix.is_spelled() | (position == origin_position);
-            strings.row(position, dictionary[position - 1].into(), exact)
-        });
-        let sorted = sorter.sort(cpu, strings, rows.len(), rows)?;
-
-        Ok(dispatch!(cpu, _ => {
-            let (mut row, mut origin) = (0, 0);
-            for &entry in sorted {
-                let position = strings.index(entry);
-                if position == origin_position {
-                    origin = row + origin_offset;
-                }
-                row += tree.write_stretch(position, strings.class(entry) as u8, &mut column[row..]);
-            }
-            origin
-        }))
-    }
-}
-
-/// The rank of each distinct phrase.
-fn rank_phrases(cpu: Level, sorter: &mut StringSorter, parse: &Parse) -> Result<Vec<u32>, GaveUp> {
-    let count = parse.phrases.len();
+/// Writes the rank of each distinct phrase.
+fn rank_phrases(cpu: Level, arena: Arena, parse: &Parse, ranks: &mut [u32]) -> Result<(), GaveUp> {
+    let phrases = &parse.phrases[..];
     let length = parse.dictionary.len() - PADDING_BYTES;
-    let strings = Strings::new(parse.dictionary, 8, length, bits_for(count));
-    let row = move |(number, phrase): (usize, &Phrase)| {
-        strings.row(phrase.first as usize, number as u32, false)
+    // Each phrase is a class of its own, so no tie is left open.
+    let strings = Strings::new(parse.dictionary, 8, length, bits_for(phrases.len()));
+    let row = move |number: usize| {
+        strings
+            .of_bytes()
+            .row(phrases[number].first as usize, number as u32, false)
     };
-    let sorted = sorter.sort(
-        cpu,
-        strings,
-        count,
-        parse.phrases.iter().enumerate().map(row),
-    )?;
-    let mut ranks = vec![0; count];
+    let sorted = buckets::sort(cpu, arena, strings, phrases.len(), row)?;
     for (rank, &entry) in sorted.iter().enumerate() {
         ranks[strings.class(entry) as usize] = rank as u32;
     }
-    Ok(ranks)
+    Ok(())
 }
 
 /// Orders the block's phrases by what follows them, and returns the row of the last one.
 fn sort_occurrences(
     cpu: Level,
-    sorter: &mut StringSorter,
+    mut arena: Arena,
     parse: &mut Parse,
-    ranks: &[u32],
-    packed: &mut Vec<u8>,
     occurrences: &mut [u32],
-) -> usize {
-    let (count, rank_bits) = (parse.numbers.len(), bits_for(ranks.len()));
-    let rank = |&number: &u32| ranks[number as usize];
-    let packed = room(packed, ((count + 64) * rank_bits).div_ceil(8) + 8);
-    let mut writer = BitWriter::new(packed);
-    let wrapped = parse.numbers.iter().cycle().take(64);
-    parse
-        .numbers
-        .iter()
-        .chain(wrapped)
-        .for_each(|number| writer.put(rank(number).into(), rank_bits));
+) -> Result<usize, GaveUp> {
+    let ranks = arena.take(parse.phrases.len())?;
+    rank_phrases(cpu, arena.lend(), parse, ranks)?;
 
+    let numbers = &*parse.numbers;
+    let (count, rank_bits) = (numbers.len(), bits_for(ranks.len()));
+    let packed = arena.take(((count + 64) * rank_bits).div_ceil(8) + 8)?;
+    dispatch!(cpu, _ => pack(numbers, ranks, rank_bits, packed));
     let strings = Strings::new(packed, rank_bits, count, rank_bits);
-    match sorter.sort(cpu, strings, count, strings.rotations(parse.numbers)) {
-        Ok(sorted) => strings.last_column(sorted, occurrences, |number| number),
-        Err(GaveUp) => {
-            let mut sequence: Vec<_> = parse
-                .numbers
-                .iter()
-                .map(|number| rank(number) as i32)
-                .collect();
-            linear::sort_numbers(&mut sequence, parse.numbers, occurrences)
-        }
+    let row = move |before| strings.rotation(numbers, before);
+    match buckets::sort(cpu, arena.lend(), strings, count, row) {
+        Ok(sorted) => Ok(strings.last_column(sorted, occurrences, |number| number)),
+        Err(GaveUp) => Ok(linear::sort_numbers(
+            arena,
+            parse.numbers,
+            ranks,
+            occurrences,
+        )?),
     }
 }
 
-/// The block starts within its last phrase, which ends `occurrences`. Returns the position of
-/// that suffix in the dictionary, and the number of its rows before the block's own.
-fn locate_origin(parse: &Parse, occurrences: &[u32]) -> (usize, usize) {
-    let (&last, earlier) = occurrences.split_last().expect("the last phrase has a row");
-    let bytes = |phrase: &Phrase| &parse.dictionary[phrase.first as usize..=phrase.last as usize];
-    let last = bytes(&parse.phrases[last as usize]);
-    let suffix = &last[last.len() - 1 - parse.first_cut..];
-    let has_suffix: Vec<_> = parse
-        .phrases
-        .iter()
-        .map(|phrase| bytes(phrase).ends_with(suffix))
-        .collect();
-    let first = has_suffix
-        .iter()
-        .position(|&has| has)
-        .expect("the last phrase has it");
-    let offset = earlier
-        .iter()
-        .filter(|&&number| has_suffix[number as usize])
-        .count();
-    (parse.phrases[first].last as usize - parse.first_cut, offset)
+/// Packs the rank of each of `numbers`, and then of the 64 that follow in a cycle.
+#[inline(always)]
+fn pack(numbers: &[u32], ranks: &[u32], rank_bits: usize, packed: &mut [u8]) {
+    let rank = |number: u32| u64::from(ranks[number as usize]);
+    let mut writer = BitWriter::new(packed);
+    let (triples, rest) = numbers.as_chunks::<3>();
+    for &[a, b, c] in triples {
+        writer.put(
+            (rank(a) << rank_bits | rank(b)) << rank_bits | rank(c),
+            3 * rank_bits,
+        );
+    }
+    for &number in rest.iter().chain(numbers.iter().cycle().take(64)) {
+        writer.put(rank(number), rank_bits);
+    }
+}
+
+/// Sorts the suffixes and joins their stretches. Returns the row of the origin.
+fn write_column(
+    cpu: Level,
+    arena: Arena,
+    dictionary: &[u8],
+    suffixes: Suffixes,
+    origin: Origin,
+    column: &mut [u8],
+) -> Result<usize, GaveUp> {
+    let strings = Strings::new(dictionary, 8, dictionary.len() - PADDING_BYTES, 8);
+
+    let row = move |number: usize| {
+        let (position, is_spelled) = suffixes.get(number);
+        let exact = is_spelled | (position == origin.position);
+        strings
+            .of_bytes()
+            .row(position, dictionary[position - 1].into(), exact)
+    };
+    let sorted = buckets::sort(cpu, arena, strings, suffixes.count(), row)?;
+    Ok(dispatch!(cpu, _ => join_stretches(strings, sorted, suffixes, origin, column)))
+}
+
+#[inline(always)]
+fn join_stretches(
+    strings: Strings,
+    sorted: &[i64],
+    suffixes: Suffixes,
+    origin: Origin,
+    column: &mut [u8],
+) -> usize {
+    let (mut row, mut origin_row) = (0, 0);
+    for &entry in sorted {
+        let position = strings.index(entry);
+        if position == origin.position {
+            origin_row = row + origin.rows_before;
+        }
+        row += suffixes.write_stretch(position, strings.class(entry) as u8, &mut column[row..]);
+    }
+    origin_row
+}
+
+/// Where the row of the block itself is.
+#[derive(Clone, Copy)]
+struct Origin {
+    /// The suffix that the block starts with, as a position in the dictionary.
+    position: usize,
+    /// How many of that suffix's rows come first.
+    rows_before: usize,
+}
+
+impl Origin {
+    /// The block starts within its last phrase, which must be the last of `occurrences`.
+    fn locate(parse: &Parse, occurrences: &[u32]) -> Self {
+        let (&last, earlier) = occurrences.split_last().expect("the last phrase has a row");
+        let bytes =
+            |phrase: &Phrase| &parse.dictionary[phrase.first as usize..=phrase.last as usize];
+        let last = bytes(&parse.phrases[last as usize]);
+        let suffix = &last[last.len() - 1 - parse.first_cut..];
+        let ends_alike = |phrase| bytes(phrase).ends_with(suffix);
+        let has_suffix: Vec<_> = parse.phrases.iter().map(ends_alike).collect();
+        let first = has_suffix
+            .iter()
+            .position(|&has| has)
+            .expect("the last phrase has it");
+        Self {
+            position: parse.phrases[first].last as usize - parse.first_cut,
+            rows_before: earlier
+                .iter()
+                .filter(|&&number| has_suffix[number as usize])
+                .count(),
+        }
+    }
 }

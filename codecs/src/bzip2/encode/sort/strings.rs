@@ -1,36 +1,24 @@
-//! Sorts strings only as far as the last column needs.
+//! Strings that start within one cycle of packed symbols, and the integers that stand for them.
 //!
-//! Each string has a class, such as the byte before it. Neighbours of one class give the same
-//! column in any order, so a tie is followed up only if its classes differ, or if it holds a
-//! string marked as exact. Most long matches are therefore never read.
-//!
-//! Strings are dealt into buckets by their first bits. From then on each is one integer, an entry:
+//! Each string has a class, such as the byte before it. While it is sorted it is an entry:
 //!
 //! ```text
 //! | key: the next bits of the string | exact | class | index of its first symbol |
 //! ```
 //!
-//! A round sorts the entries of each open tie by key, and loads new keys for the ties that remain.
+//! The fields are as narrow as the block allows, which leaves 35 bits of key at level 9. Keys end
+//! at any bit, so the same code sorts bytes and the ranks of phrases.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use super::super::word_at;
 
-use super::super::{low_bits, room, word_at};
-use super::GaveUp;
-use super::keys::{self, KeySorter, Tie};
-
-const BUCKET_BITS_MAX: usize = 16;
-
-/// Buckets are worked on together up to this many entries, which stay in the first-level cache.
-const BATCH_ENTRIES: usize = 2048;
-
-/// A larger bucket means that the strings are too alike. This also bounds the spare memory.
-const BUCKET_ENTRIES_MAX: usize = 1 << 18;
-
-/// The work allowed for each string up front, and again once it has been sorted. The unit is one
-/// entry in one partition, about 0.2 ns.
-const WORK_ADVANCE: isize = 30;
-const WORK_PER_STRING: isize = 100;
-const WORK_PER_KEY: usize = 4;
+/// A string to sort.
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    /// Its entry without a key.
+    pub low: i64,
+    /// Its first bits.
+    pub window: u64,
+}
 
 /// A cycle of packed symbols, and the layout of the entries for strings that start in it.
 #[derive(Clone, Copy)]
@@ -53,34 +41,72 @@ impl<'a> Strings<'a> {
             symbol_bits,
             cycle_bits: length * symbol_bits,
             index_bits,
-            row_bits: index_bits + class_bits + 1,
+            // At these widths, a bucket's bits and the first key fit one window.
+            row_bits: index_bits + class_bits.max(4) + 1,
         }
     }
 
-    /// The low part of an entry.
+    pub fn symbol_count(self) -> usize {
+        self.cycle_bits / self.symbol_bits
+    }
+
     #[inline(always)]
-    pub fn row(self, index: usize, class: u32, exact: bool) -> u64 {
-        u64::from(exact) << (self.row_bits - 1) | u64::from(class) << self.index_bits | index as u64
+    pub fn key_bits(self) -> u32 {
+        64 - self.row_bits as u32
+    }
+
+    /// The bits of an entry below its key.
+    #[inline(always)]
+    pub fn row_mask(self) -> i64 {
+        (1 << self.row_bits) - 1
+    }
+
+    #[inline(always)]
+    pub fn index_mask(self) -> i64 {
+        (1 << self.index_bits) - 1
+    }
+
+    /// The string that starts at symbol `index`.
+    #[inline(always)]
+    pub fn row(self, index: usize, class: u32, exact: bool) -> Row {
+        let label = u64::from(exact) << (self.row_bits - 1) | u64::from(class) << self.index_bits;
+        Row {
+            low: (label | index as u64) as i64,
+            window: self.window(index * self.symbol_bits),
+        }
+    }
+
+    /// Says again that symbols are bytes, so that an inlined loop can drop the shifts.
+    #[inline(always)]
+    pub fn of_bytes(self) -> Self {
+        Self {
+            symbol_bits: 8,
+            ..self
+        }
     }
 
     #[inline(always)]
     pub fn index(self, entry: i64) -> usize {
-        entry as usize & ((1 << self.index_bits) - 1)
+        (entry & self.index_mask()) as usize
     }
 
     #[inline(always)]
     pub fn class(self, entry: i64) -> u32 {
-        ((entry as u64 & ((1 << (self.row_bits - 1)) - 1)) >> self.index_bits) as u32
+        ((entry & self.row_mask() >> 1) >> self.index_bits) as u32
     }
 
-    /// A row for every rotation, with the value before it as its class. The first is exact.
-    pub fn rotations<T: Copy + Into<u32>>(self, values: &[T]) -> impl Iterator<Item = u64> + Clone {
-        let (&last, others) = values.split_last().expect("a block is not empty");
-        let row = move |(index, &value): (usize, &T)| self.row(index + 1, value.into(), false);
-        std::iter::once(self.row(0, last.into(), true)).chain(others.iter().enumerate().map(row))
+    /// The rotation after `values[before]`, which is its class. The first rotation is exact.
+    #[inline(always)]
+    pub fn rotation<T: Copy + Into<u32>>(self, values: &[T], before: usize) -> Row {
+        let index = if before + 1 < values.len() {
+            before + 1
+        } else {
+            0
+        };
+        self.row(index, values[before].into(), index == 0)
     }
 
-    /// Writes the classes of sorted [`Strings::rotations`], and returns the row of the first.
+    /// Writes the classes of all rotations in sorted order, and returns the row of the first.
     pub fn last_column<T>(
         self,
         sorted: &[i64],
@@ -95,135 +121,27 @@ impl<'a> Strings<'a> {
         origin
     }
 
-    /// At least 57 bits of a string from `depth_bits` on, in the high end. The rest are zero.
+    /// At least 57 bits from `offset_bits` on, in the high end.
     #[inline(always)]
-    fn window(self, entry: i64, depth_bits: usize) -> u64 {
-        let offset_bits = self.index(entry) * self.symbol_bits + depth_bits;
-        let offset_bits = offset_bits.min(offset_bits.wrapping_sub(self.cycle_bits));
+    fn window(self, offset_bits: usize) -> u64 {
         u64::from_be_bytes(word_at(self.packed, offset_bits / 8)) << (offset_bits % 8)
     }
 
-    /// Puts the key at `depth_bits` on a row. Entries are signed, as vector comparisons are.
+    /// The window `depth_bits` into a string.
     #[inline(always)]
-    fn with_key(self, entry: i64, depth_bits: usize) -> i64 {
-        let row_mask = (1 << self.row_bits) - 1;
-        (self.window(entry, depth_bits) as i64 ^ i64::MIN) & !row_mask | entry & row_mask
+    pub fn window_within(self, entry: i64, depth_bits: usize) -> u64 {
+        let offset_bits = self.index(entry) * self.symbol_bits + depth_bits;
+        self.window(offset_bits.min(offset_bits.wrapping_sub(self.cycle_bits)))
+    }
+
+    /// Keys a row with the start of `window`. Entries are signed, as vector comparisons are.
+    #[inline(always)]
+    pub fn with_key(self, entry: i64, window: u64) -> i64 {
+        (window as i64 ^ i64::MIN) & !self.row_mask() | entry & self.row_mask()
     }
 }
 
 /// The number of bits that can tell `count` things apart, and at least one.
 pub(super) fn bits_for(count: usize) -> usize {
     (count.max(2) - 1).ilog2() as usize + 1
-}
-
-#[derive(Default)]
-pub(super) struct StringSorter {
-    entries: Vec<i64>,
-    spare: Vec<i64>,
-    bucket_ends: Vec<u32>,
-}
-
-impl StringSorter {
-    /// Sorts `count` rows, whose strings are distinct.
-    pub fn sort(
-        &mut self,
-        cpu: Level,
-        strings: Strings,
-        count: usize,
-        rows: impl Iterator<Item = u64> + Clone,
-    ) -> Result<&[i64], GaveUp> {
-        let bucket_bits = bits_for(count).saturating_sub(2).clamp(1, BUCKET_BITS_MAX);
-        let ends = room(&mut self.bucket_ends, 1 << bucket_bits);
-        let bucket_of =
-            move |row: u64| (strings.window(row as i64, 0) >> (64 - bucket_bits)) as usize;
-        ends.fill(0);
-        dispatch!(cpu, _ => rows.clone().for_each(|row| ends[bucket_of(row)] += 1));
-        let (mut before, mut largest) = (0, 0);
-        for end in ends.iter_mut() {
-            largest = largest.max(*end as usize);
-            before += std::mem::replace(end, before);
-        }
-        if largest > BUCKET_ENTRIES_MAX {
-            return Err(GaveUp);
-        }
-
-        let entries = room(&mut self.entries, count + keys::PADDING_ENTRIES);
-        dispatch!(cpu, _ => rows.for_each(|row| {
-            let end = &mut ends[bucket_of(row)];
-            entries[*end as usize] = strings.with_key(row as i64, bucket_bits);
-            *end += 1;
-        }));
-        let spare = room(&mut self.spare, largest + keys::PADDING_ENTRIES);
-        dispatch!(cpu, simd => sort_buckets(simd, strings, ends, entries, spare))?;
-        Ok(&entries[..count])
-    }
-}
-
-#[inline(always)]
-fn sort_buckets<S: Simd>(
-    simd: S,
-    strings: Strings,
-    bucket_ends: &[u32],
-    entries: &mut [i64],
-    spare: &mut [i64],
-) -> Result<(), GaveUp> {
-    let depth_bits = bucket_ends.len().ilog2();
-    let mut sorter = KeySorter {
-        work_left: WORK_ADVANCE * entries.len() as isize,
-        entries,
-        spare,
-        row_mask: low_bits(strings.row_bits) as i64,
-        index_mask: low_bits(strings.index_bits) as i64,
-        pending: Vec::new(),
-        ties: Vec::new(),
-    };
-    let mut round = Vec::new();
-    let mut bucket_ends = bucket_ends.iter();
-    let mut start = 0;
-    while bucket_ends.len() > 0 {
-        let batch_start = start;
-        for &end in &mut bucket_ends {
-            if end - start > 1 {
-                round.push(Tie {
-                    start,
-                    end,
-                    depth_bits,
-                });
-            }
-            start = end;
-            if (end - batch_start) as usize >= BATCH_ENTRIES {
-                break;
-            }
-        }
-        while !round.is_empty() {
-            for tie in round.drain(..) {
-                let depth_bits = tie.depth_bits + 64 - strings.row_bits as u32;
-                sorter.sort(simd, Tie { depth_bits, ..tie })?;
-            }
-            std::mem::swap(&mut round, &mut sorter.ties);
-            // Loading all keys before sorting any lets the cache misses overlap.
-            for tie in &mut round {
-                load_keys(strings, tie, &mut sorter)?;
-            }
-        }
-        sorter.work_left += WORK_PER_STRING * (start - batch_start) as isize;
-    }
-    Ok(())
-}
-
-/// Gives a tie its next keys, skipping ahead for as long as they would all be equal.
-#[inline(always)]
-fn load_keys(strings: Strings, tie: &mut Tie, sorter: &mut KeySorter) -> Result<(), GaveUp> {
-    loop {
-        sorter.spend(WORK_PER_KEY * (tie.end - tie.start) as usize)?;
-        let (mut any, mut all) = (0, -1);
-        for entry in &mut sorter.entries[tie.start as usize..tie.end as usize] {
-            *entry = strings.with_key(*entry, tie.depth_bits as usize);
-            (any, all) = (any | *entry, all & *entry);
-        }
-        if (any ^ all) & !sorter.row_mask != 0 {
-            return Ok(());
-        }
-        tie.depth_bits += 64 - strings.row_bits as u32;
-    }
 }

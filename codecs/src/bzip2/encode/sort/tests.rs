@@ -17,14 +17,17 @@ fn naive(text: &[u8]) -> (Vec<u8>, usize) {
     (column, starts.iter().position(|&start| start == 0).unwrap())
 }
 
-/// Runs one method on `text`. False if it gave up.
+/// Runs one method on `text`, in an arena full of leftovers. False if it gave up.
 fn check(
     text: &[u8],
     expected: &(Vec<u8>, usize),
-    method: impl FnOnce(&mut Vec<u8>, &mut [u8]) -> Result<usize, GaveUp>,
+    method: impl FnOnce(Arena, &mut Vec<u8>, &mut [u8]) -> Result<usize, GaveUp>,
 ) -> bool {
+    let words = 8 * text.len() + 1000;
+    let mut memory = vec![0xa5c3_e1f7_0a20_6101; words];
     let mut column = vec![0; text.len() + PADDING_BYTES];
-    let Ok(origin) = method(&mut text.to_vec(), &mut column) else {
+    let arena = Arena::new(&mut memory, 8 * words);
+    let Ok(origin) = method(arena, &mut text.to_vec(), &mut column) else {
         return false;
     };
     column.truncate(text.len());
@@ -36,53 +39,45 @@ fn check(
     true
 }
 
-/// Checks all methods, and counts how often the direct sort and the phrase sort finished.
-fn check_methods(
-    sorter: &mut BlockSorter,
-    cpu: Level,
-    text: &[u8],
-    cuts: &cuts::Cuts,
-) -> [usize; 2] {
+/// Checks all methods, and counts whether the direct sort and the phrase sort finished.
+fn check_methods(cpu: Level, text: &[u8], cuts: &cuts::Cuts) -> [usize; 2] {
     let (expected, length) = (naive(text), text.len());
-    check(text, &expected, |text, column| {
-        Ok(sorter.sort(cpu, text, column))
+    check(text, &expected, |arena, text, column| {
+        Ok(last_column(cpu, arena, text, column))
     });
     if period_bytes(text) < length {
         return [0, 0];
     }
-    check(text, &expected, |text, column| {
-        Ok(linear::sort_bytes(text, column))
-    });
-    let direct = check(text, &expected, |text, column| {
+    assert!(check(text, &expected, |arena, text, column| Ok(
+        linear::sort_bytes(arena, text, column)?
+    )));
+    let direct = check(text, &expected, |arena, text, column| {
         wrap_around(text, length, PADDING_BYTES);
-        sorter.sort_directly(cpu, text, length, column)
+        sort_directly(cpu, arena, text, length, column)
     });
-    let by_phrases = check(text, &expected, |text, column| {
+    let by_phrases = check(text, &expected, |arena, text, column| {
         wrap_around(text, length, PADDING_BYTES);
-        sorter
-            .phrases
-            .sort(cpu, &mut sorter.strings, text, length, cuts, column)
+        phrases::sort(cpu, arena, text, length, cuts, column)
     });
     [direct.into(), by_phrases.into()]
 }
 
 #[test]
 fn all_short_strings_sort_like_their_rotations() {
-    let mut sorter = BlockSorter::default();
     let cuts = std::array::from_fn(|byte| byte != 1);
     for length in 1..=7 {
         for number in 0..3_u32.pow(length) {
             let text: Vec<_> = (0..length)
                 .map(|place| (number / 3_u32.pow(place) % 3) as u8)
                 .collect();
-            check_methods(&mut sorter, Level::new(), &text, &cuts);
+            check_methods(Level::new(), &text, &cuts);
         }
     }
 }
 
 #[test]
 fn every_method_sorts_like_the_rotations_with_any_cuts_on_any_cpu() {
-    let (mut rng, mut sorter, cpus) = (seeded(), BlockSorter::default(), cpus());
+    let (mut rng, cpus) = (seeded(), cpus());
     let mut finished = [0, 0];
     for case in 0..1200 {
         let length = rng.random_range(1..[40, 300, 300, 3000, 15_000][case % 5]);
@@ -92,7 +87,7 @@ fn every_method_sorts_like_the_rotations_with_any_cuts_on_any_cpu() {
             cuts[usize::from(text[rng.random_range(0..length)])] = true;
         }
         let cpu = cpus[rng.random_range(0..cpus.len())];
-        let [direct, by_phrases] = check_methods(&mut sorter, cpu, &text, &cuts);
+        let [direct, by_phrases] = check_methods(cpu, &text, &cuts);
         finished = [finished[0] + direct, finished[1] + by_phrases];
     }
     assert!(
@@ -106,14 +101,15 @@ fn long_repeats_are_handed_on_instead_of_taking_quadratic_time() {
     let mut text = b"one line, many times\n".repeat(1500);
     text.push(b'!');
     let cuts = std::array::from_fn(|byte| byte == usize::from(b'\n'));
-    let finished = check_methods(&mut BlockSorter::default(), Level::new(), &text, &cuts);
+    let finished = check_methods(Level::new(), &text, &cuts);
     assert_eq!(finished, [0, 1]);
 }
 
 #[test]
 fn logs_get_cuts_and_noise_does_not() {
-    let mut rng = seeded();
-    assert!(cuts::learn(Level::new(), &input(&mut rng, 2, 300_000)).is_some());
+    let (mut rng, mut memory) = (seeded(), Vec::new());
+    let mut learn = |text: &[u8]| cuts::learn(Level::new(), Arena::new(&mut memory, 1 << 20), text);
+    assert!(learn(&input(&mut rng, 2, 300_000)).is_ok());
     let noise: Vec<u8> = (0..300_000).map(|_| rng.random()).collect();
-    assert!(cuts::learn(Level::new(), &noise).is_none());
+    assert!(learn(&noise).is_err());
 }
