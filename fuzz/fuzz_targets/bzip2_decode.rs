@@ -27,12 +27,7 @@ libfuzzer_sys::fuzz_target!(|archive: &[u8]| {
 fn compare(archive: &[u8]) -> Option<Vec<u8>> {
     let (theirs, their_ending) = decode_theirs(archive)?;
     let expected = match their_ending {
-        // bzip2 silently drops blocks that follow junk, and we do not.
-        Ending::Junk { offset_bytes }
-            if find_end(&archive[offset_bytes..], BLOCK_MARKER).is_some() =>
-        {
-            Ending::Failed
-        }
+        Ending::Junk { offset_bytes } if hides_data(&archive[offset_bytes..]) => Ending::Failed,
         ending => ending,
     };
     let piece_bytes = 1 << archive.last().map_or(0, |byte| byte % 16);
@@ -45,6 +40,14 @@ fn compare(archive: &[u8]) -> Option<Vec<u8>> {
         "output is missing"
     );
     (!is_whole).then_some(theirs)
+}
+
+/// bzip2 ignores all junk. We refuse junk that has a block marker or ends as a stream does: with
+/// an end marker, a checksum and less than a byte of padding.
+fn hides_data(junk: &[u8]) -> bool {
+    let tail = &junk[junk.len().saturating_sub(11)..];
+    let after_marker_bits = find_end(tail, END_MARKER).map(|end_bits| 8 * tail.len() - end_bits);
+    find_end(junk, BLOCK_MARKER).is_some() || matches!(after_marker_bits, Some(32..40))
 }
 
 /// The offset of the bit after the first `marker`.

@@ -36,10 +36,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     );
 });
 
-/// Grows `material` into a text of up to 1.3 MB. Only long, repetitive blocks reach the encoder's
+/// Grows `material` into a text of 1 kB to 1.3 MB. Only long, repetitive blocks reach the encoder's
 /// phrase sorter and the decoder's jumps, and the fuzzer's own inputs are neither.
 fn expand([shape, scale, separator, rarity, seed]: [u8; 5], material: &[u8]) -> Vec<u8> {
-    let length = (usize::from(scale) + 1).pow(3) / 13;
+    let length = (1000.0 * 1.0285_f64.powi(scale.into())) as usize;
     let words: Vec<&[u8]> = material
         .split_inclusive(|&byte| byte == separator)
         .collect();
