@@ -161,8 +161,7 @@ impl Streams {
                 let starts_stream = resume_bits.is_multiple_of(8)
                     && header_level(&input.peek(header_bytes, HEADER_BYTES)?).is_some();
                 let has_more = read_bits(input, block.end_bits, MARKER_BITS)? == Some(BLOCK_MARKER);
-                let starts_line =
-                    starts_stream && lines.stream_starts_line(&block.pieces, has_more);
+                let starts_line = starts_stream && lines.stream_starts_line(block, has_more);
                 lines.gap(starts_line, &mut self.ready);
             }
         }

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
+use super::read_ahead::Block;
+
 /// A longer line is released before its end is known, and ended with a newline if that is lost.
 const HELD_BYTES_MAX: usize = 16 << 20;
 
@@ -76,11 +78,13 @@ impl WholeLines {
     ///
     /// The format does not say. Our streams and whole files that were joined hold whole lines;
     /// pbzip2's hold one block of a round size each, and seldom end with a newline.
-    pub fn stream_starts_line(&self, first_block: &[Bytes], has_more_blocks: bool) -> bool {
-        let raw_bytes: usize = first_block.iter().map(Bytes::len).sum();
-        let ends_line = first_block.last().is_some_and(|last| last.ends_with(b"\n"));
+    pub fn stream_starts_line(&self, first_block: &Block, has_more_blocks: bool) -> bool {
+        let ends_line = first_block
+            .pieces
+            .last()
+            .is_some_and(|last| last.ends_with(b"\n"));
         !self.has_stream_ended_mid_line
-            && !raw_bytes.is_multiple_of(100_000)
+            && !first_block.raw_bytes().is_multiple_of(100_000)
             && (ends_line || has_more_blocks || self.has_stream_ended_at_line_end)
     }
 }

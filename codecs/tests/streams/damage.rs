@@ -41,8 +41,10 @@ fn scrambled_archives_cause_no_panic_and_no_offset_beyond_their_end() {
     let workers = Workers::new(2);
     let mut choices = noise(100_000).into_iter().map(usize::from);
     for codec in Codec::ALL {
+        let intact =
+            [false, true].map(|single| encode_blocks(fastest(codec, single), &BLOCKS[..2]));
         for round in 0..1000 {
-            let mut archive = encode_blocks(fastest(codec, round % 2 == 0), &BLOCKS[..2]);
+            let mut archive = intact[round % 2].clone();
             for _ in 0..3 {
                 let [from, to, length] = [(); 3].map(|()| choices.next().unwrap() % archive.len());
                 let stretch = archive[from..archive.len().min(from + length % 16 + 1)].to_vec();

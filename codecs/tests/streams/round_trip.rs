@@ -57,8 +57,8 @@ fn a_line_longer_than_a_block_comes_back() {
 #[test]
 fn zstd_blocks_in_one_frame_do_not_rely_on_each_other() {
     let mut raw = Vec::new();
-    for line in log(3 << 20).split_inclusive(|&byte| byte == b'\n') {
-        raw.extend([&[b' '; 150][..], line].concat());
+    for (number, line) in (log(3 << 20).split_inclusive(|&byte| byte == b'\n')).enumerate() {
+        raw.extend([&[b'a' + (number % 26) as u8; 150][..], line].concat());
     }
     for level in [1, 3, 5, 9] {
         let encoding = Encoding {
@@ -91,6 +91,17 @@ fn a_tiny_file_expands_in_pieces_of_bounded_size() {
         }
         assert_eq!(total_bytes, RAW_BYTES);
     }
+}
+
+#[test]
+fn tiny_and_large_bzip2_streams_can_alternate() {
+    let (mut raw, mut archive) = (Vec::new(), Vec::new());
+    for number in 0..400 {
+        let line = format!("{number}\n").repeat(if number % 100 < 90 { 1 } else { 25_000 });
+        archive.extend(encode(fastest(Codec::Bzip2, false), line.as_bytes()));
+        raw.extend(line.bytes());
+    }
+    decode(Codec::Bzip2, &archive).assert_clean(&raw);
 }
 
 /// A block lists the byte values that it uses as rows of 16 bits, so an alphabet can spell a marker.

@@ -1,13 +1,13 @@
 //! xz. liblzma codes the blocks; the container round them is handled here, so that blocks can go
 //! to different lanes.
 
+mod lzma2;
 mod read;
 
 use std::io;
 
 use bytes::Bytes;
 use crc_fast::CrcAlgorithm::Crc64Xz;
-use liblzma::stream::{Action, Filters, LzmaOptions, Status, Stream};
 use zlib_rs::crc32::crc32;
 
 use crate::decoder::Reader;
@@ -62,24 +62,16 @@ impl Format for Xz {
         Ok(())
     }
 
-    fn write_part(&self, Block { raw, level, .. }: Block, out: &mut Vec<u8>) -> io::Result<Part> {
+    fn write_part(&self, block: Block, out: &mut Vec<u8>) -> io::Result<Part> {
+        let (raw, level, start) = (block.raw, block.level, out.len());
         // The match finder's memory follows the dictionary, so a small input gets a small one.
         let useful_bytes = raw.len().next_power_of_two().min(dictionary_bytes(level));
         let dictionary_bits = useful_bytes.ilog2().max(DICTIONARY_BITS_MIN);
-        let mut options = LzmaOptions::new_preset(level)?;
-        options.dict_size(1 << dictionary_bits);
-        let mut encoder = Stream::new_raw_encoder(Filters::new().lzma2(&options))?;
-        let start = out.len();
-        loop {
-            out.reserve(raw.len() / 8 + 64);
-            let rest = &raw[encoder.total_in() as usize..];
-            if encoder.process_vec(rest, out, Action::Finish)? == Status::StreamEnd {
-                break;
-            }
-        }
+        let compressor = block.scratch.get::<lzma2::Compressor>();
+        compressor.compress(raw, level, 1 << dictionary_bits, out)?;
 
         let mut header = vec![0, HAS_LENGTH | HAS_CONTENT_SIZE];
-        write_number(encoder.total_out(), &mut header);
+        write_number((out.len() - start) as u64, &mut header);
         write_number(raw.len() as u64, &mut header);
         header.extend([LZMA2, 1, 2 * (dictionary_bits - DICTIONARY_BITS_MIN) as u8]);
         header[0] = header.len().div_ceil(4) as u8;
