@@ -1,10 +1,12 @@
 //! Chooses up to six Huffman tables, and one of them for each group of 50 symbols.
 //!
-//! This is k-means. Groups start out ordered by their mean symbol, which tells predictable
-//! stretches from noisy ones. Each round prices every group under all tables at once, one in each
-//! vector lane, and recounts only the groups that move. The first rounds price by logarithms, which
-//! are cheap. The last uses real code lengths, which saves 0.4% on logs and up to 2% on very
-//! repetitive data.
+//! This is k-means, trained on a sample. Groups start out ordered by their mean symbol, which tells
+//! predictable stretches from noisy ones. Each round prices every group under all tables at once,
+//! one in each vector lane, and recounts only the groups that move. Training prices symbols by
+//! logarithms, which are cheap. The final choice uses real code lengths, which saves 0.4% on logs
+//! and up to 2% on very repetitive data.
+
+use std::borrow::Cow;
 
 use fearless_simd::{Level, dispatch, prelude::*, u16x8};
 
@@ -17,16 +19,22 @@ const TABLES_MAX: usize = 6;
 /// A power of two above any symbol, so that a mask can stand in for a bounds check.
 pub(super) const SYMBOL_SLOTS: usize = 512;
 
-/// Rounds at ideal prices. Each costs about 2% of the time for a log, and the second saves 0.2% of
-/// its size.
-const IDEAL_ROUNDS: usize = 2;
+/// Each further round takes 0.3% longer on a full block, and saves 0.03% of its size.
+const TRAINING_ROUNDS: usize = 3;
+
+/// Training on all symbols takes 3% longer and saves 0.1%. Half as many lose another 0.2%.
+const SAMPLE_SYMBOLS_MIN: usize = 25_000;
 
 /// Prices are in these fractions of a bit. A group's price and its table then fit 16 bits.
 const PRICE_PER_BIT: u32 = 8;
 
-/// What a selector costs beyond a repeat of the previous one.
+/// What a selector costs beyond a repeat of the previous one. Ignoring it loses 0.1%.
 const SWITCH_PRICE: u16 = 2 * PRICE_PER_BIT as u16;
 
+/// By symbol, then by table.
+type Prices = [[u16; 8]; SYMBOL_SLOTS];
+
+/// By table, then by symbol.
 type Counts = [[u32; SYMBOL_SLOTS]; TABLES_MAX];
 
 pub(super) struct Tables {
@@ -41,34 +49,23 @@ pub(super) struct Tables {
 impl Tables {
     pub fn choose(cpu: Level, symbols: &Symbols) -> Self {
         let (values, alphabet_size) = (symbols.values, symbols.alphabet_size);
-        // Another table pays for its own description at about these sizes.
+        // Another table pays for its own description at about these sizes. Logs of 20 kB come
+        // out 0.8% smaller than with the reference encoder's earlier steps.
         let steps = [1200, 3000, 7000, 14_000];
         let table_count = 2 + steps.iter().filter(|&&step| values.len() >= step).count();
 
-        let mut selectors = dispatch!(cpu, _ => first_selectors(values, table_count));
-        let mut counts = [[0; SYMBOL_SLOTS]; TABLES_MAX];
-        for (group, &selector) in values.chunks(GROUP_SYMBOLS).zip(&selectors) {
-            let counts = &mut counts[usize::from(selector)];
-            for &symbol in group {
-                counts[usize::from(symbol) % SYMBOL_SLOTS] += 1;
+        let counts = train(cpu, &sample(values), table_count, alphabet_size);
+        let mut prices = [[0; 8]; SYMBOL_SLOTS];
+        for (table, counts) in counts[..table_count].iter().enumerate() {
+            for (prices, bits) in prices
+                .iter_mut()
+                .zip(code_lengths(&counts[..alphabet_size]))
+            {
+                prices[table] = u16::from(bits) * PRICE_PER_BIT as u16;
             }
         }
-        for round in 0..=IDEAL_ROUNDS {
-            let mut prices = [[0; 8]; SYMBOL_SLOTS];
-            for (table, counts) in counts[..table_count].iter().enumerate() {
-                let slots = prices.iter_mut().map(|prices| &mut prices[table]);
-                if round < IDEAL_ROUNDS {
-                    set_ideal_prices(&counts[..alphabet_size], slots);
-                } else {
-                    for (slot, bits) in slots.zip(code_lengths(&counts[..alphabet_size])) {
-                        *slot = u16::from(bits) * PRICE_PER_BIT as u16;
-                    }
-                }
-            }
-            dispatch!(cpu, simd => {
-                reselect(simd, values, &prices, table_count, &mut selectors, &mut counts);
-            });
-        }
+        let selectors = dispatch!(cpu, simd => select(simd, values, &prices, table_count));
+        let counts = count(values, &selectors);
 
         let mut symbol_bits = 0;
         let lengths = counts[..table_count].iter().map(|counts| {
@@ -86,6 +83,51 @@ impl Tables {
             symbol_bits,
         }
     }
+}
+
+/// Evenly spaced stretches of whole groups, or all of `values` if they are few.
+fn sample(values: &[u16]) -> Cow<'_, [u16]> {
+    const STRETCH_SYMBOLS: usize = 4 * GROUP_SYMBOLS;
+    match values.len() / SAMPLE_SYMBOLS_MIN {
+        0 | 1 => values.into(),
+        step => values
+            .chunks(STRETCH_SYMBOLS)
+            .step_by(step)
+            .collect::<Vec<_>>()
+            .concat()
+            .into(),
+    }
+}
+
+/// Clusters the groups of `values`, and returns each cluster's counts.
+fn train(cpu: Level, values: &[u16], table_count: usize, alphabet_size: usize) -> Counts {
+    let mut selectors = dispatch!(cpu, _ => first_selectors(values, table_count));
+    let mut counts = count(values, &selectors);
+    for _ in 0..TRAINING_ROUNDS {
+        let prices = ideal_prices(&counts[..table_count], alphabet_size);
+        let better = dispatch!(cpu, simd => select(simd, values, &prices, table_count));
+        for ((group, &from), &to) in values.chunks(GROUP_SYMBOLS).zip(&selectors).zip(&better) {
+            if from != to {
+                for &symbol in group {
+                    counts[usize::from(from)][usize::from(symbol) % SYMBOL_SLOTS] -= 1;
+                    counts[usize::from(to)][usize::from(symbol) % SYMBOL_SLOTS] += 1;
+                }
+            }
+        }
+        selectors = better;
+    }
+    counts
+}
+
+fn count(values: &[u16], selectors: &[u8]) -> Counts {
+    let mut counts = [[0; SYMBOL_SLOTS]; TABLES_MAX];
+    for (group, &selector) in values.chunks(GROUP_SYMBOLS).zip(selectors) {
+        let counts = &mut counts[usize::from(selector)];
+        for &symbol in group {
+            counts[usize::from(symbol) % SYMBOL_SLOTS] += 1;
+        }
+    }
+    counts
 }
 
 /// Gives each table an equal share of the groups, in order of their symbols' sum.
@@ -117,25 +159,24 @@ fn log2_fixed(value: u32) -> u32 {
 }
 
 /// Prices each symbol at its information content, within the lengths that a code can have.
-fn set_ideal_prices<'a>(counts: &[u32], slots: impl Iterator<Item = &'a mut u16>) {
+fn ideal_prices(counts: &[[u32; SYMBOL_SLOTS]], alphabet_size: usize) -> Prices {
     let weight = |count: u32| (2 * count).max(1);
-    let total = log2_fixed(counts.iter().map(|&count| weight(count)).sum());
-    for (slot, &count) in slots.zip(counts) {
-        let price = ((total - log2_fixed(weight(count))) * PRICE_PER_BIT + 128) / 256;
-        *slot = price.clamp(PRICE_PER_BIT, u32::from(CODE_BITS_MAX) * PRICE_PER_BIT) as u16;
+    let price_max = u32::from(CODE_BITS_MAX) * PRICE_PER_BIT;
+    let mut prices = [[0; 8]; SYMBOL_SLOTS];
+    for (table, counts) in counts.iter().enumerate() {
+        let counts = &counts[..alphabet_size];
+        let total = log2_fixed(counts.iter().map(|&count| weight(count)).sum());
+        for (prices, &count) in prices.iter_mut().zip(counts) {
+            let price = ((total - log2_fixed(weight(count))) * PRICE_PER_BIT + 128) / 256;
+            prices[table] = price.clamp(PRICE_PER_BIT, price_max) as u16;
+        }
     }
+    prices
 }
 
-/// Moves each group to its cheapest table, and keeps `counts` in step.
+/// The cheapest table for each group.
 #[inline(always)]
-fn reselect<S: Simd>(
-    simd: S,
-    values: &[u16],
-    prices: &[[u16; 8]; SYMBOL_SLOTS],
-    table_count: usize,
-    selectors: &mut [u8],
-    counts: &mut Counts,
-) {
+fn select<S: Simd>(simd: S, values: &[u16], prices: &Prices, table_count: usize) -> Vec<u8> {
     let price = |symbol: u16| u16x8::from_slice(simd, &prices[usize::from(symbol) % SYMBOL_SLOTS]);
     let tables = u16x8::from_fn(simd, |lane| {
         if lane < table_count {
@@ -144,9 +185,10 @@ fn reselect<S: Simd>(
             u16::MAX
         }
     });
+    let mut selectors = Vec::with_capacity(values.len().div_ceil(GROUP_SYMBOLS));
     let mut previous = 0;
-    // A short last group stays where it is.
-    for (group, selector) in values.as_chunks::<GROUP_SYMBOLS>().0.iter().zip(selectors) {
+    let (groups, rest) = values.as_chunks::<GROUP_SYMBOLS>();
+    for group in groups {
         let mut sums = [u16x8::splat(simd, 0); 2];
         for pair in group.as_chunks::<2>().0 {
             sums = [sums[0] + price(pair[0]), sums[1] + price(pair[1])];
@@ -154,13 +196,10 @@ fn reselect<S: Simd>(
         let sum = sums[0] + sums[1];
         let sum = tables.simd_eq(previous).select(sum, sum + SWITCH_PRICE);
         previous = ((sum << 3) | tables).reduce_min() % 8;
-        let (from, to) = (usize::from(*selector), usize::from(previous));
-        if from != to {
-            *selector = to as u8;
-            for &symbol in group {
-                counts[from][usize::from(symbol) % SYMBOL_SLOTS] -= 1;
-                counts[to][usize::from(symbol) % SYMBOL_SLOTS] += 1;
-            }
-        }
+        selectors.push(previous as u8);
     }
+    if !rest.is_empty() {
+        selectors.push(previous as u8);
+    }
+    selectors
 }

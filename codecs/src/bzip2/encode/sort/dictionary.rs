@@ -7,9 +7,9 @@ use super::super::{PADDING_BYTES, low_bits, vector_at};
 use super::cuts::Cuts;
 use super::{GaveUp, wrap_around};
 
-/// Beyond these, sorting directly is about as fast, and they bound the memory.
+/// Near these limits, sorting directly is about as fast. They also bound the memory.
 const PHRASES_MAX: usize = 360_000;
-const DISTINCT_MAX: usize = 1 << 16;
+const DISTINCT_MAX: usize = 100_000;
 
 /// A slot of the hash table is 0, or the high bits of a hash over a phrase's number plus one.
 const NUMBER_BITS: u32 = 17;
