@@ -2,7 +2,7 @@
 //!
 //! The modules follow the format: [`run_length`] shortens runs, [`sort`] finds the last column
 //! of the sorted rotations, [`move_to_front`] turns it into symbols, [`tables`] picks their
-//! Huffman codes, and [`write`] packs the bits.
+//! Huffman codes, and [`write`](mod@write) packs the bits.
 //!
 //! The output is a function of the input bytes alone. Vector code is written once, for every
 //! instruction set that `fearless_simd` knows, and all decisions that reach the output are made
@@ -25,8 +25,8 @@ use arena::Arena;
 pub use run_length::BlockFill;
 use tables::Tables;
 
-/// The arena has this much for each byte of a block, rounded up. No stage that must succeed needs
-/// more than 6 bytes for each, and 2 KiB.
+/// The arena has this much for each byte of a block, within these bounds. The fast sorts give up
+/// if it runs out. The other stages need at most 5 bytes for each, and 2 KiB.
 const ARENA_BYTES_PER_BYTE: usize = 32;
 const ARENA_BYTES_MIN: usize = 1 << 16;
 const ARENA_BYTES_MAX: usize = 15 << 20;
@@ -55,8 +55,8 @@ pub struct BlockEncoder {
 impl BlockEncoder {
     /// The most memory that an encoder holds, at level 9.
     ///
-    /// Beside the arena there is at most the text twice (1.7 MiB), the list of phrases (0.8 MiB)
-    /// and two lists of ties (1.5 MiB). A block of logs touches about 7 MiB in all.
+    /// Beside the arena there is at most the text twice (1.7 MiB), the list of phrases (1.2 MiB)
+    /// and two lists of ties (1.5 MiB).
     pub const MEMORY_BYTES: usize = ARENA_BYTES_MAX + (5 << 20);
 
     /// Appends one block to `out`, from its magic number on and padded with zero bits.

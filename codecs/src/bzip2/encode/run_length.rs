@@ -2,9 +2,12 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::{PADDING_BYTES, vector_at};
+use super::vector_at;
 
 const RUN_BYTES_MAX: usize = 255;
+
+/// Room for the sorter to repeat the start of the text, usually one line, without moving it.
+const SPARE_BYTES: usize = 4096;
 
 /// The most that a block holds after this stage. The margin is the reference encoder's, so no
 /// reader meets a larger block than it has been tried on.
@@ -131,7 +134,7 @@ impl BlockFill {
 pub(super) fn encode(cpu: Level, pieces: &[&[u8]], text: &mut Vec<u8>) {
     let raw_bytes: usize = pieces.iter().map(|piece| piece.len()).sum();
     text.clear();
-    text.reserve((raw_bytes + raw_bytes / 4).min(capacity_bytes(9)) + 64 * PADDING_BYTES);
+    text.reserve((raw_bytes + raw_bytes / 4).min(capacity_bytes(9)) + SPARE_BYTES);
     let mut run = Run::default();
     for mut piece in pieces.iter().copied() {
         while let [byte, rest @ ..] = piece {

@@ -13,8 +13,8 @@ use super::GaveUp;
 use super::keys::{self, KeySorter, Tie};
 use super::strings::{Row, Strings, bits_for};
 
-/// There is a bucket for every 8 to 16 strings, up to this many bits. With four times as many
-/// buckets, blocks of 20 kB take 3% longer.
+/// There is a bucket for every 8 to 16 strings, up to this many bits. With one for each string,
+/// blocks of 20 kB take 3% longer.
 const BUCKET_BITS_MAX: usize = 16;
 
 /// A larger bucket means that the strings are too alike. With a batch added, its ties number less
@@ -29,7 +29,7 @@ const BATCH_ENTRIES: usize = 2048;
 const TILE_ROWS: usize = 256;
 
 /// The work allowed for each symbol up front, and for each string once it has been sorted. The
-/// unit is one entry in one partition, about 0.2 ns.
+/// unit is one entry in one partition, about 0.2 ns. Only periodic data has been seen to run out.
 const WORK_PER_SYMBOL: usize = 25;
 const WORK_PER_STRING: usize = 80;
 const WORK_PER_KEY: usize = 4;
@@ -98,6 +98,7 @@ fn deal(
     Ok(largest)
 }
 
+/// Sorts every bucket, whose entries have their first keys.
 #[inline(always)]
 fn sort_buckets<S: Simd>(
     simd: S,

@@ -149,7 +149,7 @@ fn measure<S: Simd>(
     effects
 }
 
-/// Adds cuts in order of their gain over their share plus `share_bias`. Returns the cost too.
+/// Adds cuts in order of their gain over their share plus `share_bias`. Returns their cost too.
 #[inline(always)]
 fn choose(effects: &[Effect], probe_count: usize, share_bias: f32) -> (f32, Cuts) {
     // Line ends are cheap, and keep phrases short in whatever the sample missed.

@@ -7,6 +7,9 @@
 //! 2. Where that would not pay, [`buckets`] sorts the rotations as they are.
 //! 3. Either gives up when it has done too much work, and [`linear`] takes over, which is slower
 //!    on most blocks but takes linear time on all.
+//!
+//! On one Zen 5 core, the first takes 2 to 3.5 ns/B on logs and 7 to 9 on prose, the second 6 to
+//! 12 on whatever it is given, and the third 11 or more even on a short period.
 
 mod buckets;
 mod cuts;
