@@ -28,8 +28,8 @@ const BATCH_ENTRIES: usize = 2048;
 /// every count then waits to learn whether it is the same as the one before.
 const TILE_ROWS: usize = 256;
 
-/// The work allowed for each symbol up front, and for each string once it has been sorted. The
-/// unit is one entry in one partition, about 0.2 ns. Only periodic data has been seen to run out.
+/// Work is drawn from an account that starts full, at so much for each symbol, and that each sorted
+/// string tops up. The unit is one entry in one partition, about 0.2 ns.
 const WORK_PER_SYMBOL: usize = 25;
 const WORK_PER_STRING: usize = 80;
 const WORK_PER_KEY: usize = 4;
@@ -79,7 +79,7 @@ fn deal(
         before += std::mem::replace(end, before);
     }
     if largest > BUCKET_ENTRIES_MAX {
-        return Err(GaveUp);
+        return Err(GaveUp::TooAlike);
     }
     for start in (0..count).step_by(TILE_ROWS) {
         let buckets = &mut buckets[..TILE_ROWS.min(count - start)];
@@ -108,8 +108,9 @@ fn sort_buckets<S: Simd>(
     spare: &mut [i64],
 ) -> Result<(), GaveUp> {
     let depth_bits = bucket_ends.len().ilog2();
+    let work_max = WORK_PER_SYMBOL * strings.symbol_count();
     let mut sorter = KeySorter {
-        work_left: WORK_PER_SYMBOL * strings.symbol_count(),
+        work_left: work_max,
         entries,
         spare,
         row_mask: strings.row_mask(),
@@ -146,7 +147,8 @@ fn sort_buckets<S: Simd>(
                 load_keys(strings, tie, &mut sorter)?;
             }
         }
-        sorter.work_left += WORK_PER_STRING * (start - batch_start) as usize;
+        let earned = WORK_PER_STRING * (start - batch_start) as usize;
+        sorter.work_left = work_max.min(sorter.work_left + earned);
     }
     Ok(())
 }

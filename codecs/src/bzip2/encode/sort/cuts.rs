@@ -63,7 +63,7 @@ impl Effect {
 /// The cuts for `text`, unless it is better sorted directly.
 pub(super) fn learn(cpu: Level, mut arena: Arena, text: &[u8]) -> Result<Cuts, GaveUp> {
     if text.len() < BLOCK_BYTES_MIN {
-        return Err(GaveUp);
+        return Err(GaveUp::Unsuited);
     }
     let slice_bytes = (text.len() / 4).min(SAMPLE_BYTES_MAX) / SAMPLE_SLICES;
     let sample = arena.take(slice_bytes * SAMPLE_SLICES)?;
@@ -85,7 +85,7 @@ pub(super) fn learn(cpu: Level, mut arena: Arena, text: &[u8]) -> Result<Cuts, G
     if cost < COST_MAX {
         Ok(cuts)
     } else {
-        Err(GaveUp)
+        Err(GaveUp::Unsuited)
     }
 }
 

@@ -108,7 +108,7 @@ fn find_cuts<S: Simd>(
         let mut written = count;
         count += found.count_ones() as usize;
         if count > PHRASES_MAX {
-            return Err(GaveUp);
+            return Err(GaveUp::Unsuited);
         }
         // Writing eight at a time, whether or not they are there, makes the loop predictable.
         loop {
@@ -122,7 +122,11 @@ fn find_cuts<S: Simd>(
             }
         }
     }
-    if count == 0 { Err(GaveUp) } else { Ok(count) }
+    if count == 0 {
+        Err(GaveUp::Unsuited)
+    } else {
+        Ok(count)
+    }
 }
 
 struct Table<'a> {
@@ -196,11 +200,11 @@ impl Table<'_> {
                 }
                 work += length / 64;
             }
-            self.misses_left = self.misses_left.checked_sub(work).ok_or(GaveUp)?;
+            self.misses_left = self.misses_left.checked_sub(work).ok_or(GaveUp::Unsuited)?;
             slot += 1;
         }
         if self.phrases.len() == DISTINCT_MAX {
-            return Err(GaveUp);
+            return Err(GaveUp::Unsuited);
         }
         let first = self.used_bytes;
         for offset in (0..length).step_by(64) {

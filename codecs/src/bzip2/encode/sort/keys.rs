@@ -39,7 +39,7 @@ pub(super) struct KeySorter<'a> {
 impl KeySorter<'_> {
     #[inline(always)]
     pub fn spend(&mut self, work: usize) -> Result<(), GaveUp> {
-        self.work_left = self.work_left.checked_sub(work).ok_or(GaveUp)?;
+        self.work_left = self.work_left.checked_sub(work).ok_or(GaveUp::TooAlike)?;
         Ok(())
     }
 

@@ -28,13 +28,18 @@ use super::arena::{Arena, Exhausted};
 use super::{ARENA_FITS, PADDING_BYTES};
 use strings::Strings;
 
-/// A method has stopped, because the next would be faster or use less memory.
+/// Why a method has stopped.
 #[derive(Debug)]
-struct GaveUp;
+enum GaveUp {
+    /// The block does not suit the method's limits, or the memory.
+    Unsuited,
+    /// Matches are too long for any method that compares strings.
+    TooAlike,
+}
 
 impl From<Exhausted> for GaveUp {
     fn from(Exhausted: Exhausted) -> Self {
-        Self
+        Self::Unsuited
     }
 }
 
@@ -66,8 +71,11 @@ fn sort_distinct(cpu: Level, mut arena: Arena, text: &mut Vec<u8>, column: &mut 
     let cuts = cuts::learn(cpu, arena.lend(), text);
     wrap_around(text, length, PADDING_BYTES);
     cuts.and_then(|cuts| phrases::sort(cpu, arena.lend(), text, length, &cuts, column))
-        .or_else(|GaveUp| sort_directly(cpu, arena.lend(), text, length, column))
-        .or_else(|GaveUp| linear::sort_bytes(arena, &mut text[..length], column))
+        .or_else(|reason| match reason {
+            GaveUp::Unsuited => sort_directly(cpu, arena.lend(), text, length, column),
+            GaveUp::TooAlike => Err(reason),
+        })
+        .or_else(|_| linear::sort_bytes(arena, &mut text[..length], column))
         .expect(ARENA_FITS)
 }
 

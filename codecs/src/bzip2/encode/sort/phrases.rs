@@ -77,7 +77,7 @@ fn sort_occurrences(
     let row = move |before| strings.rotation(numbers, before);
     match buckets::sort(cpu, arena.lend(), strings, count, row) {
         Ok(sorted) => Ok(strings.last_column(sorted, occurrences, |number| number)),
-        Err(GaveUp) => Ok(linear::sort_numbers(
+        Err(_) => Ok(linear::sort_numbers(
             arena,
             parse.numbers,
             ranks,

@@ -124,7 +124,7 @@ impl Found<'_> {
         run_bytes: u32,
     ) -> Result<(), GaveUp> {
         if self.count + count > SUFFIXES_MAX {
-            return Err(GaveUp);
+            return Err(GaveUp::Unsuited);
         }
         let mut offset = 0;
         loop {
