@@ -1,1 +1,51 @@
+//! Runs lines through programs on every core, then sorts and compresses them.
+//!
+//! Describe a [`Job`] and run it. The engine prints nothing: messages go to an [`Observer`].
+//!
+//! ```
+//! use std::sync::Arc;
+//! use pipemill_engine::{Control, Input, Job, Shell, Target};
+//!
+//! let dir = tempfile::tempdir()?;
+//! std::fs::write(dir.path().join("app.log"), "INFO up\nERROR down\n")?;
+//!
+//! let mut job = Job::new([Input::at(dir.path().join("app.log"))?]);
+//! job.map.step = Arc::new(Shell::new("grep ERROR"));
+//! job.output.target = Target::File(dir.path().join("errors"));
+//! job.run(&Control::default())?;
+//!
+//! assert_eq!(std::fs::read(dir.path().join("errors"))?, b"ERROR down\n");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+#![warn(missing_docs)]
+
+mod attributes;
+mod context;
+mod control;
+mod error;
+mod feed;
+mod gather;
+mod input;
+mod job;
+mod map;
+mod output;
+pub mod process;
+mod read;
+mod resources;
+mod shell;
+mod spool;
+mod step;
+
+pub use context::{Context, Services};
+pub use control::{Cancel, Control, Counter, Counters, Observer};
+pub use error::{Error, Result};
+pub use feed::Feed;
+pub use input::{Content, Decoding, Input, Listing, list};
+pub use job::Job;
+pub use map::{Chunking, Map};
+pub use output::{Folder, Output, Target};
+pub use read::{FileRange, FileSource, OpenFile};
+pub use resources::{JOBS_MAX, MEMORY_BYTES_MIN, ReaderKind, Resources};
+pub use shell::Shell;
+pub use step::{Identity, Role, Span, Step, Task};

@@ -1,0 +1,109 @@
+//! What all the stages of one running job share.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+
+use pipemill_codecs::Workers;
+
+use crate::control::Control;
+use crate::error::{Error, Result};
+use crate::process::Guardian;
+use crate::read::Reader;
+use crate::resources::{Budget, Resources};
+use crate::spool::SpoolSpace;
+
+/// A handle to the services of one running job.
+#[derive(Clone)]
+pub struct Context(Arc<Services>);
+
+/// The services behind a [`Context`].
+pub struct Services {
+    /// The caller's hold on the job.
+    pub control: Control,
+    /// The lanes that heavy work runs in.
+    pub workers: Workers,
+    /// Where temporary data goes.
+    pub tmp_dir: PathBuf,
+    pub(crate) budget: Budget,
+    pub(crate) reader: Reader,
+    pub(crate) spool_space: Arc<SpoolSpace>,
+    pub(crate) guardian: Guardian,
+    pub(crate) staging_dir: OnceLock<PathBuf>,
+    failure: Mutex<Option<Error>>,
+}
+
+impl Deref for Context {
+    type Target = Services;
+
+    fn deref(&self) -> &Services {
+        &self.0
+    }
+}
+
+impl Context {
+    pub(crate) fn new(resources: &Resources, budget: Budget, control: &Control) -> Result<Self> {
+        let tmp_dir = resources.tmp_dir();
+        Ok(Self(Arc::new(Services {
+            control: control.clone(),
+            workers: Workers::new(budget.lane_count),
+            reader: Reader::new(resources.reader, budget.lane_count)?,
+            spool_space: SpoolSpace::new(budget.spool_bytes, &tmp_dir, &control.counters),
+            guardian: Guardian::default(),
+            staging_dir: OnceLock::new(),
+            failure: Mutex::new(None),
+            tmp_dir,
+            budget,
+        })))
+    }
+
+    /// The folder that becomes the output if the job succeeds, where the output is a folder.
+    pub fn staging_dir(&self) -> Option<&Path> {
+        self.staging_dir.get().map(PathBuf::as_path)
+    }
+
+    /// Runs `work` on `count` threads, this one included. The first error stops the job, and is
+    /// the one returned: the others are only its consequences.
+    pub(crate) fn on_threads(
+        &self,
+        count: usize,
+        work: impl Fn(usize) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let run = |number| {
+            let _stop_on_panic = CancelOnPanic(self);
+            work(number).unwrap_or_else(|error| self.fail(error));
+        };
+        thread::scope(|scope| {
+            for number in 1..count {
+                let builder = thread::Builder::new().name("slot".into());
+                if let Err(error) = builder.spawn_scoped(scope, move || run(number)) {
+                    self.fail(error.into());
+                }
+            }
+            run(0);
+        });
+        lock(&self.failure).take().map_or(Ok(()), Err)
+    }
+
+    fn fail(&self, error: Error) {
+        lock(&self.failure).get_or_insert(error);
+        self.control.cancel.cancel();
+    }
+}
+
+/// Keeps a bug in one thread from leaving the others waiting for it.
+struct CancelOnPanic<'a>(&'a Context);
+
+impl Drop for CancelOnPanic<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.0.control.cancel.cancel();
+        }
+    }
+}
+
+/// Locks through poison: a panic cancels the job, and the other threads only have to unwind.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,69 @@
+//! Where tasks deliver their output. The attempt is the unit of commit: what it wrote counts
+//! only once it has succeeded.
+
+use pipemill_codecs::Sink;
+
+use crate::error::{Error, Result};
+use crate::feed::Feed;
+use crate::step::{Step, Task};
+
+/// A task's place in the output. A job is a sequence of units (files, splits or partitions),
+/// and each unit is a sequence of one or more chunks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    pub unit: usize,
+    pub chunk: u64,
+    /// Whether this is the unit's last chunk.
+    pub is_last: bool,
+}
+
+impl Place {
+    /// The only chunk of `unit`.
+    pub fn whole(unit: usize) -> Self {
+        Self {
+            unit,
+            chunk: 0,
+            is_last: true,
+        }
+    }
+}
+
+/// Dropped when a chunk's output no longer waits anywhere, which lets another chunk start.
+pub(crate) type Ticket = Option<Box<dyn Send>>;
+
+/// Takes the output of many tasks at once.
+pub(crate) trait Gather: Sync {
+    /// Begins an attempt. Of all those at one place exactly one is committed, unless the job fails.
+    fn attempt<'a>(&'a self, task: &Task<'a>, place: Place) -> Result<Box<dyn Attempt + 'a>>;
+}
+
+/// One attempt's output. Dropping it discards it, and finishing it does nothing.
+pub(crate) trait Attempt: Sink {
+    fn commit(self: Box<Self>, ticket: Ticket) -> Result<()>;
+}
+
+/// Runs `task` until an attempt succeeds or a program has failed `1 + retries` times.
+pub(crate) fn run_task<'a>(
+    step: &dyn Step,
+    mut task: Task<'a>,
+    retries: u32,
+    mut open_feed: impl FnMut() -> Result<Feed<'a>>,
+    (gather, place, ticket): (&'a dyn Gather, Place, Ticket),
+) -> Result<()> {
+    loop {
+        let mut attempt = gather.attempt(&task, place)?;
+        match step.run(&task, open_feed()?, &mut attempt) {
+            Ok(()) => return attempt.commit(ticket),
+            Err(Error::Program(failure)) if task.attempt < retries => {
+                let control = &task.context.control;
+                control.cancel.check()?;
+                control.counters.retried_attempts.add(1);
+                control
+                    .observer
+                    .warning(&format!("trying again: {failure}"));
+                task.attempt += 1;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}

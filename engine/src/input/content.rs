@@ -1,0 +1,205 @@
+//! From an input's stored bytes to its content: recognising a codec, and decoding it.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pipemill_codecs::{BUFFER_BYTES, Bytes, Codec, DecodeOptions, Decoder, Source};
+
+use super::{Decoding, Input};
+use crate::context::Context;
+use crate::control::Cancel;
+use crate::error::{Error, Result};
+use crate::read::{OpenFile, PipeSource};
+
+/// A source whose first bytes can be looked at, and taken, before the rest.
+pub(crate) struct Peeked<S> {
+    pub head: Bytes,
+    rest: S,
+}
+
+impl<S: Source> Peeked<S> {
+    pub fn new(rest: S) -> Self {
+        let head = Bytes::new();
+        Self { head, rest }
+    }
+
+    /// Lengthens the head by a piece. False at the end of the stream.
+    pub fn extend(&mut self) -> io::Result<bool> {
+        let Some(piece) = self.rest.pull()? else {
+            return Ok(false);
+        };
+        self.head = match self.head.is_empty() {
+            true => piece,
+            false => [&self.head[..], &piece].concat().into(),
+        };
+        Ok(true)
+    }
+
+    /// At least `length` bytes, unless the stream is shorter.
+    pub fn peek(&mut self, length: usize) -> io::Result<&[u8]> {
+        while self.head.len() < length && self.extend()? {}
+        Ok(&self.head)
+    }
+}
+
+impl<S: Source> Source for Peeked<S> {
+    fn pull(&mut self) -> io::Result<Option<Bytes>> {
+        match self.head.pull()? {
+            None => self.rest.pull(),
+            head => Ok(head),
+        }
+    }
+}
+
+/// An open input, not yet decoded.
+pub(crate) struct Stored {
+    pub source: Peeked<Box<dyn Source>>,
+    /// The codec that it is stored in.
+    pub codec: Option<Codec>,
+    /// The file behind `source`, unless that is a pipe.
+    pub file: Option<OpenFile>,
+    /// The pipe behind `source`, unless that is a file.
+    pub pipe: Option<Arc<File>>,
+}
+
+impl Input {
+    /// The content of this input, decoded.
+    pub fn open(&self, context: &Context) -> Result<Content> {
+        let stored = self.open_stored(context, &Cancel::default())?;
+        Ok(Content::new(
+            context,
+            &self.path,
+            stored.codec,
+            false,
+            stored.source,
+        ))
+    }
+
+    /// `abandon` ends a wait on a pipe without stopping the job.
+    pub(crate) fn open_stored(&self, context: &Context, abandon: &Cancel) -> Result<Stored> {
+        if self.size_bytes.is_some() {
+            return self.stored_in(context, self.open_file()?);
+        }
+        let pipe = Arc::new(self.open_descriptor()?);
+        let source = PipeSource::new(context, Arc::clone(&pipe), &self.path, abandon);
+        let mut source = Peeked::new(Box::new(source) as Box<dyn Source>);
+        let codec = self.codec(|| Ok(Bytes::copy_from_slice(source.peek(Codec::DETECT_BYTES)?)))?;
+        Ok(Stored {
+            source,
+            codec,
+            file: None,
+            pipe: Some(pipe),
+        })
+    }
+
+    /// As [`Input::open_stored`], on a file that is already open.
+    pub(crate) fn stored_in(&self, context: &Context, file: OpenFile) -> Result<Stored> {
+        let source = file.range(0..u64::MAX).into_source(context);
+        let mut source = Peeked::new(Box::new(source) as Box<dyn Source>);
+        // A small file is read once, whole. A large one may never be read here at all.
+        let codec = self.codec(|| match file.size_bytes() <= BUFFER_BYTES as u64 {
+            true => Ok(source.extend().map(|_| source.head.clone())?),
+            false => file.read_at(context, 0, Codec::DETECT_BYTES),
+        })?;
+        Ok(Stored {
+            source,
+            codec,
+            file: Some(file),
+            pipe: None,
+        })
+    }
+
+    fn codec(&self, head: impl FnOnce() -> Result<Bytes>) -> Result<Option<Codec>> {
+        Ok(match self.decoding {
+            Decoding::Plain => None,
+            Decoding::As(codec) => Some(codec),
+            Decoding::Detect => {
+                let head = head()?;
+                Codec::detect(&head).or_else(|| codec_without_signature(&self.path, &head))
+            }
+        })
+    }
+}
+
+/// The codec that only the suffix of `path` can reveal.
+fn codec_without_signature(path: &Path, head: &[u8]) -> Option<Codec> {
+    match Codec::from_suffix(path.extension()?.as_bytes()).filter(|_| !head.is_empty())? {
+        Codec::Lz4 => Some(Codec::HadoopLz4),
+        codec @ (Codec::Deflate | Codec::HadoopSnappy) => Some(codec),
+        _ => None,
+    }
+}
+
+/// The decoded bytes of an input. Its errors name the input, and its warnings go to the observer.
+pub struct Content {
+    body: Body,
+    context: Context,
+    path: PathBuf,
+    is_flawed: bool,
+}
+
+enum Body {
+    Plain(Box<dyn Source>),
+    Coded(Box<Decoder<Box<dyn Source>>>),
+}
+
+impl Content {
+    /// Decodes `stored`, which came from `path`. With `salvage`, damage is skipped and reported.
+    pub fn new(
+        context: &Context,
+        path: &Path,
+        codec: Option<Codec>,
+        salvage: bool,
+        stored: impl Source + 'static,
+    ) -> Self {
+        let stored: Box<dyn Source> = Box::new(stored);
+        let options = DecodeOptions {
+            salvage,
+            memory_bytes_max: Some(context.budget.memory_bytes),
+        };
+        let body = match codec {
+            Some(codec) => {
+                Body::Coded(Decoder::new(codec, options, &context.workers, stored).into())
+            }
+            None => Body::Plain(stored),
+        };
+        Self {
+            body,
+            context: context.clone(),
+            path: path.to_owned(),
+            is_flawed: false,
+        }
+    }
+
+    /// Whether stored bytes have been passed over so far: trailing junk, or salvaged damage.
+    pub fn is_flawed(&self) -> bool {
+        self.is_flawed
+    }
+}
+
+impl Source for Content {
+    fn pull(&mut self) -> io::Result<Option<Bytes>> {
+        let decoder = match &mut self.body {
+            Body::Plain(source) => return source.pull(),
+            Body::Coded(decoder) => decoder,
+        };
+        self.context.control.cancel.check()?;
+        let piece = decoder.pull();
+        for note in decoder.take_notes() {
+            self.is_flawed = true;
+            let warning = format!("{}: {note}", self.path.display());
+            self.context.control.observer.warning(&warning);
+        }
+        piece.map_err(|error| match Error::from(error) {
+            Error::Other(source) => Error::Damaged {
+                path: self.path.clone(),
+                source,
+            }
+            .into(),
+            named => named.into(),
+        })
+    }
+}

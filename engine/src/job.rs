@@ -1,0 +1,112 @@
+//! The description of a job, which every front end builds, and the way it is run.
+
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use pipemill_codecs::Codec;
+
+use crate::context::Context;
+use crate::control::Control;
+use crate::error::{Error, Result};
+use crate::input::{Decoding, Input};
+use crate::map::{Chunking, Map, Plan};
+use crate::output::{Destination, Ordered, Output};
+use crate::resources::{Budget, Resources};
+
+/// What to read, what to do with it, and where to put it.
+#[derive(Clone)]
+pub struct Job {
+    /// What is read, in order.
+    pub inputs: Vec<Arc<Input>>,
+    /// What each chunk goes through.
+    pub map: Map,
+    /// Where the result goes.
+    pub output: Output,
+    /// The byte that ends a record.
+    pub terminator: u8,
+    /// How many times a task whose program failed is tried again.
+    pub retries: u32,
+    /// What the job may use.
+    pub resources: Resources,
+}
+
+impl Job {
+    /// A job that copies the lines of `inputs` to standard output.
+    pub fn new(inputs: impl IntoIterator<Item = Input>) -> Self {
+        Self {
+            inputs: inputs.into_iter().map(Arc::new).collect(),
+            map: Map::default(),
+            output: Output::default(),
+            terminator: b'\n',
+            retries: 0,
+            resources: Resources::default(),
+        }
+    }
+
+    /// Runs the job to its end. On failure no child is left, and no file under the output's name.
+    pub fn run(&self, control: &Control) -> Result<()> {
+        self.validate()?;
+        let encode_bytes = self
+            .output
+            .encoding
+            .map_or(0, |encoding| encoding.lane_bytes());
+        let budget = Budget::new(&self.resources, encode_bytes, self.decode_lane_bytes())?;
+        let context = &Context::new(&self.resources, budget, control)?;
+        let destination = Destination::open(&self.output, self.inputs.iter().map(Arc::as_ref))?;
+        if let Some(dir) = destination.staging_dir() {
+            context.staging_dir.get_or_init(|| dir.to_owned());
+        }
+
+        // A plain copy gains nothing from chunks: reading and coding are parallel as they are.
+        let is_copy = self.map.step.is_identity();
+        let plan = Plan::new(context, self, is_copy)?;
+        let retries = if is_copy { 0 } else { self.retries };
+        let ordered = Ordered::new(
+            context,
+            &destination,
+            plan.unit_count(),
+            retries,
+            plan.header(),
+        );
+        plan.run(&ordered.patient(is_copy))?;
+
+        control.cancel.check()?;
+        destination.publish()
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.resources.validate()?;
+        let is_unordered = matches!(self.map.chunking, Chunking::Unordered);
+        let bad_level = self
+            .output
+            .encoding
+            .filter(|it| !it.codec.levels().contains(&it.level));
+        let problem = if let Some(encoding) = bad_level {
+            let (name, levels) = (encoding.codec.name(), encoding.codec.levels());
+            format!("{name} has levels {} to {}", levels.start(), levels.end())
+        } else if matches!(
+            self.map.chunking,
+            Chunking::Bytes(0) | Chunking::Packed(Some(0))
+        ) {
+            "a chunk must be at least one byte".into()
+        } else if is_unordered && (self.map.header_lines > 0 || self.retries > 0) {
+            "an unordered job can have neither a header nor retries".into()
+        } else if self.map.normalises_line_ends && self.terminator != b'\n' {
+            "line ends cannot be converted in records that do not end in LF".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::Invalid(problem))
+    }
+
+    /// What a lane needs to decode the inputs, as far as their names tell.
+    fn decode_lane_bytes(&self) -> u64 {
+        let codecs = self.inputs.iter().filter_map(|input| match input.decoding {
+            Decoding::Plain => None,
+            Decoding::As(codec) => Some(codec),
+            Decoding::Detect if input.size_bytes().is_none() => Some(Codec::Bzip2),
+            Decoding::Detect => Codec::from_suffix(input.path.extension()?.as_bytes()),
+        });
+        codecs.map(Codec::decode_lane_bytes).max().unwrap_or(0)
+    }
+}

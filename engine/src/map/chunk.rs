@@ -1,0 +1,203 @@
+//! Units, the chunks that they yield, and a chunk's feed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pipemill_codecs::{Bytes, copy};
+
+use super::Chunking;
+use super::cut::auto_bytes;
+use super::open::{Body, Opener};
+use crate::context::Context;
+use crate::control::Cancel;
+use crate::error::{Error, Result};
+use crate::feed::{Feed, Segment};
+use crate::job::Job;
+use crate::read::FileRange;
+use crate::spool::Spool;
+use crate::step::Span;
+
+/// A stretch of the input that makes one part of a folder.
+#[derive(Clone)]
+pub enum Unit<'a> {
+    /// An input to be cut into chunks.
+    Divisible(usize),
+    /// Inputs that make one chunk together.
+    Whole(Range<usize>),
+    Split(&'a [Span]),
+}
+
+impl Unit<'_> {
+    pub fn is_divisible(&self) -> bool {
+        matches!(self, Self::Divisible(_))
+    }
+}
+
+pub fn units<'a>(context: &Context, job: &'a Job, keeps_files_whole: bool) -> Vec<Unit<'a>> {
+    let count = job.inputs.len();
+    let whole_files = || {
+        (0..count)
+            .map(|index| Unit::Whole(index..index + 1))
+            .collect()
+    };
+    match &job.map.chunking {
+        Chunking::Splits(splits) => splits.iter().map(|spans| Unit::Split(spans)).collect(),
+        _ if count == 0 => vec![Unit::Whole(0..0)],
+        Chunking::Single => vec![Unit::Whole(0..count)],
+        _ if keeps_files_whole => whole_files(),
+        Chunking::WholeFiles => whole_files(),
+        Chunking::Packed(chunk_bytes) => packed(context, job, *chunk_bytes),
+        _ => (0..count).map(Unit::Divisible).collect(),
+    }
+}
+
+fn packed<'a>(context: &Context, job: &Job, chunk_bytes: Option<u64>) -> Vec<Unit<'a>> {
+    let sizes = || job.inputs.iter().map(|input| input.size_bytes());
+    let mut remaining_bytes: u64 = sizes().flatten().sum();
+    let (mut units, mut room_bytes) = (Vec::new(), 0);
+    for (index, size) in sizes().enumerate() {
+        let pack_bytes = chunk_bytes.unwrap_or_else(|| auto_bytes(context, remaining_bytes));
+        match (size, units.last_mut()) {
+            (Some(size), Some(Unit::Whole(pack))) if size <= room_bytes => {
+                pack.end += 1;
+                room_bytes -= size;
+            }
+            (Some(size), _) if size <= pack_bytes => {
+                units.push(Unit::Whole(index..index + 1));
+                room_bytes = pack_bytes - size;
+            }
+            _ => units.push(Unit::Divisible(index)),
+        }
+        remaining_bytes -= size.unwrap_or(0);
+    }
+    units
+}
+
+/// What one task reads. It can be fed more than once.
+pub struct Chunk {
+    pub spans: Vec<Span>,
+    pub header: Bytes,
+    pub lines: Lines,
+}
+
+pub enum Lines {
+    File(FileRange, Bytes),
+    Spooled(Arc<Spool>),
+    /// These inputs, opened as they are reached.
+    Inputs(Range<usize>),
+    /// The chunk's spans, as they are.
+    Spans,
+}
+
+impl Chunk {
+    pub fn of_inputs(job: &Job, indices: Range<usize>) -> Self {
+        Self {
+            spans: job.inputs[indices.clone()]
+                .iter()
+                .map(Span::whole)
+                .collect(),
+            header: Bytes::new(),
+            lines: Lines::Inputs(indices),
+        }
+    }
+
+    pub fn of_split(spans: &[Span]) -> Self {
+        Self {
+            spans: spans.to_vec(),
+            header: Bytes::new(),
+            lines: Lines::Spans,
+        }
+    }
+
+    /// Whether cutting left nothing for it. Whole inputs and splits are run even when empty.
+    pub fn is_empty(&self) -> bool {
+        match &self.lines {
+            Lines::File(lines, _) => lines.range.is_empty(),
+            Lines::Spooled(spool) => spool.length_bytes() == 0,
+            Lines::Inputs(_) | Lines::Spans => false,
+        }
+    }
+
+    /// Reads now whatever could not be read a second time.
+    pub fn make_repeatable(&mut self, opener: &Opener<'_>) -> Result<()> {
+        let has_pipe = self
+            .spans
+            .iter()
+            .any(|span| span.input.size_bytes().is_none());
+        if has_pipe && matches!(self.lines, Lines::Inputs(_)) {
+            let mut spool = Spool::new(&opener.context.spool_space);
+            copy(&mut self.feed(opener), &mut spool)?;
+            self.lines = Lines::Spooled(spool.into());
+        }
+        Ok(())
+    }
+
+    pub fn feed<'a>(&self, opener: &'a Opener<'a>) -> Feed<'a> {
+        let context = opener.context;
+        let mut segments = match &self.lines {
+            Lines::File(range, supplied) => {
+                Body::File(range.clone(), supplied.clone()).into_segments()
+            }
+            Lines::Spooled(spool) => vec![Segment::stream(spool.replay())],
+            Lines::Inputs(indices) => {
+                return opener.converted(inputs_feed(opener, indices.clone()));
+            }
+            Lines::Spans => {
+                let segments = self
+                    .spans
+                    .clone()
+                    .into_iter()
+                    .map(|span| span_segment(context, span));
+                return Feed::of_segments(context, Cancel::default(), segments);
+            }
+        };
+        segments.insert(0, Segment::stream(self.header.clone()));
+        let segments = segments.into_iter().map(Ok);
+        opener.converted(Feed::of_segments(context, Cancel::default(), segments))
+    }
+}
+
+fn span_segment<'a>(context: &Context, span: Span) -> Result<Segment<'a>> {
+    Ok(match span.range {
+        Some(range) => Segment::File(span.input.open_file()?.range(range)),
+        None => Segment::stream(span.input.open(context)?),
+    })
+}
+
+/// The inputs one after another, under the first header.
+fn inputs_feed<'a>(opener: &'a Opener<'a>, indices: Range<usize>) -> Feed<'a> {
+    let abandon = opener.abandon_for(&indices);
+    let mut first_header = Bytes::new();
+    let mut open = {
+        let abandon = abandon.clone();
+        move |index: usize| {
+            let opened = opener.open(index, &abandon)?;
+            let mut segments = opened.body.into_segments();
+            if first_header.is_empty() {
+                first_header = opened.header.clone();
+                segments.insert(0, Segment::stream(opened.header));
+            } else if !opened.header.is_empty() && !is_same_header(&opened.header, &first_header) {
+                let cause = "its header differs from that of an input that shares its mapper";
+                return Err(Error::input(&opener.job.inputs[index].path, cause));
+            }
+            Ok(segments)
+        }
+    };
+    let segments = indices.flat_map(move |index| match open(index) {
+        Ok(segments) => segments.into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    });
+    Feed::of_segments(opener.context, abandon, segments)
+}
+
+fn is_same_header(left: &[u8], right: &[u8]) -> bool {
+    let bare = |header: &[u8]| -> Vec<u8> {
+        let header = header.strip_prefix(super::open::UTF8_BOM).unwrap_or(header);
+        header
+            .iter()
+            .copied()
+            .filter(|byte| *byte != b'\r')
+            .collect()
+    };
+    bare(left) == bare(right)
+}

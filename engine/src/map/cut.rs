@@ -1,0 +1,174 @@
+//! Cuts one input into chunks of whole lines. Only the bytes near a cut are scanned.
+
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+use pipemill_codecs::{BUFFER_BYTES, Bytes, Source};
+
+use super::Chunking;
+use super::chunk::{Chunk, Lines};
+use super::open::{Body, Opened, Opener};
+use crate::context::Context;
+use crate::control::Cancel;
+use crate::error::Result;
+use crate::read::{FileRange, is_readable};
+use crate::spool::Spool;
+use crate::step::Span;
+
+/// Below this, starting a process costs more than a second core saves.
+const AUTO_BYTES_MIN: u64 = 256 << 10;
+
+/// Starting `cat` costs a tenth of passing this much through it, and the output still fits memory.
+const AUTO_BYTES_MAX: u64 = 16 << 20;
+
+/// Long-lived mappers take small chunks, which cost nothing and balance well.
+const UNORDERED_BYTES: u64 = 1 << 20;
+
+/// How long lines from a slow pipe, such as `tail -f`, wait for their chunk to fill.
+const PIPE_PATIENCE: Duration = Duration::from_millis(500);
+
+/// Chunks shrink with what remains, so that all the workers finish together.
+pub fn auto_bytes(context: &Context, remaining_bytes: u64) -> u64 {
+    let share_bytes = remaining_bytes / (2 * context.budget.slot_count as u64);
+    share_bytes.clamp(AUTO_BYTES_MIN, AUTO_BYTES_MAX)
+}
+
+pub struct Cutter {
+    index: usize,
+    opened: Opened,
+    /// What the last cut left of a piece of a stream.
+    rest: Bytes,
+}
+
+impl Cutter {
+    pub fn open(opener: &Opener<'_>, index: usize) -> Result<Self> {
+        let opened = opener.open(index, &Cancel::default())?;
+        Ok(Self {
+            index,
+            opened,
+            rest: Bytes::new(),
+        })
+    }
+
+    /// Whether a cut is a matter of one small read.
+    pub fn is_quick(&self) -> bool {
+        matches!(self.opened.body, Body::File(..))
+    }
+
+    /// The next chunk, its length, and whether it is the last.
+    pub fn cut(&mut self, opener: &Opener<'_>) -> Result<(Chunk, u64, bool)> {
+        let (context, terminator) = (opener.context, opener.job.terminator);
+        let (target_bytes, is_auto) = self.target_bytes(opener);
+        let (lines, length, is_last) = match &mut self.opened.body {
+            Body::File(uncut, supplied) => {
+                let start = uncut.range.start;
+                uncut.range.start = line_end(context, uncut, target_bytes, terminator)?;
+                let is_last = uncut.range.is_empty();
+                let supplied = if is_last {
+                    supplied.clone()
+                } else {
+                    Bytes::new()
+                };
+                let lines = Lines::File(uncut.file.range(start..uncut.range.start), supplied);
+                (lines, uncut.range.start - start, is_last)
+            }
+            Body::Stream(source, pipe) => {
+                let mut spool = Spool::new(&context.spool_space);
+                let pipe = pipe.as_deref().filter(|_| is_auto);
+                let limit = (target_bytes, terminator);
+                let is_last = fill(&mut spool, &mut self.rest, source, pipe, limit)?;
+                let length = spool.length_bytes();
+                (Lines::Spooled(spool.into()), length, is_last)
+            }
+        };
+        let mut span = Span::whole(&opener.job.inputs[self.index]);
+        let start = self.opened.offset;
+        self.opened.offset += length;
+        span.range = (start > 0 || !is_last).then_some(start..start + length);
+        let header = self.opened.header.clone();
+        Ok((
+            Chunk {
+                spans: vec![span],
+                header,
+                lines,
+            },
+            length,
+            is_last,
+        ))
+    }
+
+    /// The size to aim for, and whether it was ours to choose.
+    fn target_bytes(&self, opener: &Opener<'_>) -> (u64, bool) {
+        let (context, bytes_after) = (opener.context, opener.bytes_after(self.index));
+        match (&opener.job.map.chunking, &self.opened.body) {
+            _ if self.opened.is_utf16 => (u64::MAX, false),
+            (Chunking::Bytes(bytes) | Chunking::Packed(Some(bytes)), _) => (*bytes, false),
+            (Chunking::Unordered, _) => (UNORDERED_BYTES, true),
+            (_, Body::File(uncut, _)) => (
+                auto_bytes(context, uncut.range.end - uncut.range.start + bytes_after),
+                true,
+            ),
+            // A stream of unknown length is taken to go on for twice as long again. Its chunks
+            // and their output both wait in memory.
+            (_, Body::Stream(..)) => {
+                let room_bytes =
+                    context.budget.spool_bytes / (3 * context.budget.slot_count as u64);
+                let bytes = auto_bytes(context, 2 * self.opened.offset + bytes_after);
+                (bytes.min(room_bytes.max(BUFFER_BYTES as u64)), true)
+            }
+        }
+    }
+}
+
+/// The offset just past the first terminator that makes a chunk of at least `target_bytes`.
+fn line_end(
+    context: &Context,
+    uncut: &FileRange,
+    target_bytes: u64,
+    terminator: u8,
+) -> Result<u64> {
+    let mut offset = uncut.range.start.saturating_add(target_bytes - 1);
+    let mut probe_bytes = 4 << 10;
+    while offset < uncut.range.end {
+        context.control.cancel.check()?;
+        let probe = uncut.file.read_at(context, offset, probe_bytes)?;
+        if let Some(position) = memchr::memchr(terminator, &probe) {
+            return Ok(offset + position as u64 + 1);
+        }
+        offset += probe.len() as u64;
+        probe_bytes = BUFFER_BYTES.min(probe_bytes * 16);
+    }
+    Ok(uncut.range.end)
+}
+
+/// Moves one chunk from `rest` and `source` into `spool`, and returns whether the stream ended.
+fn fill(
+    spool: &mut Spool,
+    rest: &mut Bytes,
+    source: &mut dyn Source,
+    slow_pipe: Option<&File>,
+    (target_bytes, terminator): (u64, u8),
+) -> Result<bool> {
+    let started = Instant::now();
+    loop {
+        if rest.is_empty() {
+            let Some(piece) = source.pull()? else {
+                return Ok(true);
+            };
+            *rest = piece;
+        }
+        let missing_bytes = (target_bytes - 1).saturating_sub(spool.length_bytes());
+        let skipped = missing_bytes.min(rest.len() as u64) as usize;
+        let mut last = memchr::memchr(terminator, &rest[skipped..]).map(|at| skipped + at);
+        if let Some(pipe) = slow_pipe.filter(|_| last.is_none()) {
+            let patience = PIPE_PATIENCE.saturating_sub(started.elapsed());
+            if patience.is_zero() || !is_readable(pipe, patience)? {
+                last = memchr::memrchr(terminator, rest);
+            }
+        }
+        spool.keep(rest.split_to(last.map_or(rest.len(), |last| last + 1)))?;
+        if last.is_some() {
+            return Ok(false);
+        }
+    }
+}

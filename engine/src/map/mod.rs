@@ -1,0 +1,192 @@
+//! The map phase: inputs are cut into chunks, and each chunk goes through the mapper.
+//!
+//! Chunks end on a record boundary. Every input byte lands in exactly one chunk. A final record
+//! needs no terminator, and is given one only where another input follows.
+
+mod chunk;
+mod cut;
+mod filter;
+mod open;
+mod schedule;
+mod unordered;
+
+use std::sync::Arc;
+
+use pipemill_codecs::{Bytes, Sink};
+
+use filter::WithoutHeader;
+use open::Opener;
+use schedule::{Claimed, Schedule};
+
+use crate::context::Context;
+use crate::error::Result;
+use crate::feed::Feed;
+use crate::gather::{Gather, run_task};
+use crate::job::Job;
+use crate::step::{Identity, Role, Span, Step, Task};
+
+/// The map phase of a job.
+#[derive(Clone)]
+pub struct Map {
+    /// What each chunk goes through.
+    pub step: Arc<dyn Step>,
+    /// What a chunk is.
+    pub chunking: Chunking,
+    /// How many lines at the top of each input are a header. Every task gets them, and what the
+    /// mapper prints for them alone is written once, on top of the output.
+    pub header_lines: u64,
+    /// Whether a UTF-8 byte order mark at the start of an input is left out.
+    pub drops_bom: bool,
+    /// Whether CRLF and a lone CR become LF.
+    pub normalises_line_ends: bool,
+}
+
+impl Default for Map {
+    fn default() -> Self {
+        Self {
+            step: Arc::new(Identity),
+            chunking: Chunking::default(),
+            header_lines: 0,
+            drops_bom: false,
+            normalises_line_ends: false,
+        }
+    }
+}
+
+/// What one run of the mapper gets.
+#[derive(Clone, Debug, Default)]
+pub enum Chunking {
+    /// Whole lines of one input, in amounts that keep every core busy to the end.
+    #[default]
+    Auto,
+    /// Whole lines of one input, up to the first line end at or after this many bytes.
+    Bytes(u64),
+    /// One input.
+    WholeFiles,
+    /// As `Bytes`, or as `Auto` with no size, but small inputs share a run.
+    Packed(Option<u64>),
+    /// All the input.
+    Single,
+    /// Whatever it is ready for: there is one run for each worker, and lines come in any order.
+    Unordered,
+    /// One of these, numbered as listed. The feed is their bytes, decoded where a span is a whole
+    /// input and as stored otherwise, with nothing added or removed.
+    Splits(Vec<Vec<Span>>),
+}
+
+/// The map phase, ready to run.
+pub(crate) struct Plan<'a> {
+    context: &'a Context,
+    job: &'a Job,
+    opener: Opener<'a>,
+    units: Vec<chunk::Unit<'a>>,
+    header: Bytes,
+}
+
+impl<'a> Plan<'a> {
+    /// Runs the mapper on the header, if there is one. `keeps_files_whole` overrides any chunk size.
+    pub fn new(context: &'a Context, job: &'a Job, keeps_files_whole: bool) -> Result<Self> {
+        let mut plan = Self {
+            context,
+            job,
+            opener: Opener::new(context, job),
+            units: chunk::units(context, job, keeps_files_whole),
+            header: Bytes::new(),
+        };
+        if let Some((index, lines)) = plan.opener.first_header()? {
+            let spans = [Span::whole(&job.inputs[index])];
+            let feed = plan.opener.converted(Feed::new(context, lines));
+            let mut printed = Vec::new();
+            job.map
+                .step
+                .run(&plan.task(0, &spans), feed, &mut printed)?;
+            plan.header = printed.into();
+        }
+        Ok(plan)
+    }
+
+    /// How many units the output will have.
+    pub fn unit_count(&self) -> usize {
+        if self.is_unordered() {
+            1
+        } else {
+            self.units.len()
+        }
+    }
+
+    fn is_unordered(&self) -> bool {
+        matches!(self.job.map.chunking, Chunking::Unordered) && !self.job.map.step.is_identity()
+    }
+
+    /// What belongs on top of the output, and has been taken off every task's.
+    pub fn header(&self) -> Bytes {
+        self.header.clone()
+    }
+
+    /// Maps all the input into `gather`.
+    pub fn run(&self, gather: &dyn Gather) -> Result<()> {
+        let schedule = Schedule::new(&self.opener, &self.units);
+        let slot_count = self.context.budget.slot_count;
+        if self.is_unordered() {
+            return unordered::run(self, &schedule, gather);
+        }
+        let is_divisible = self.units.iter().any(chunk::Unit::is_divisible);
+        let slot_count = if is_divisible {
+            slot_count
+        } else {
+            slot_count.min(self.units.len())
+        };
+        self.context.on_threads(slot_count, |_| {
+            while let Some(claimed) = schedule.claim()? {
+                self.map_chunk(claimed, gather)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn task<'t>(&'t self, number: usize, spans: &'t [Span]) -> Task<'t> {
+        let shares_runs = matches!(
+            self.job.map.chunking,
+            Chunking::Packed(_) | Chunking::Unordered
+        );
+        Task {
+            context: self.context,
+            role: Role::Mapper,
+            number,
+            attempt: 0,
+            spans,
+            has_one_file: spans.len() == 1 && !shares_runs,
+        }
+    }
+
+    fn map_chunk(&self, claimed: Claimed, gather: &dyn Gather) -> Result<()> {
+        let Claimed {
+            mut chunk,
+            place,
+            number,
+            ticket,
+        } = claimed;
+        if self.job.retries > 0 {
+            chunk.make_repeatable(&self.opener)?;
+        }
+        let task = self.task(number, &chunk.spans);
+        // As in a shell pipeline, the mapper runs once even if there is no input at all.
+        let is_only_run = number == 0 && self.header.is_empty() && !self.opener.has_input_after(0);
+        if chunk.is_empty() && !(is_only_run && place.unit == 0) {
+            return gather.attempt(&task, place)?.commit(ticket);
+        }
+        let feed = || Ok(chunk.feed(&self.opener));
+        run_task(self, task, self.job.retries, feed, (gather, place, ticket))?;
+        self.context.control.counters.map_tasks.add(1);
+        Ok(())
+    }
+}
+
+/// The mapper, less the header.
+impl Step for Plan<'_> {
+    fn run(&self, task: &Task<'_>, feed: Feed<'_>, output: &mut dyn Sink) -> Result<()> {
+        let mut output = WithoutHeader::new(self.header(), task, output);
+        self.job.map.step.run(task, feed, &mut output)?;
+        output.check_complete()
+    }
+}

@@ -1,0 +1,146 @@
+//! A file that is written beside its final name, and appears there whole or not at all.
+//!
+//! The temporary name follows from the final one, and is locked while in use. So two jobs cannot
+//! write one output, and the next job can tell what a killed one left behind, and clear it.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::TempPath;
+
+use crate::error::{Doing, Error, Result};
+use crate::input::FileId;
+
+const SUFFIX: &str = ".pipemill-tmp";
+
+/// Leaves room for a dot and a suffix within the 255 bytes that a name may have.
+const NAME_BYTES_MAX: usize = 230;
+
+/// The hidden name beside `target` that ends in `suffix`.
+pub fn beside(target: &Path, suffix: &str) -> PathBuf {
+    let name = target.file_name().unwrap_or_default().as_bytes();
+    let mut hidden = OsString::from(".");
+    if name.len() <= NAME_BYTES_MAX {
+        hidden.push(OsStr::from_bytes(name));
+    } else {
+        let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
+        hidden.push(format!("{:016x}", name.iter().fold(0, mix)));
+    }
+    hidden.push(suffix);
+    target.with_file_name(hidden)
+}
+
+/// The folder that holds `path`.
+pub fn folder_of(path: &Path) -> &Path {
+    let parent = path
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty());
+    parent.unwrap_or(Path::new("."))
+}
+
+/// Makes the names in the folder that holds `path` survive a crash.
+pub fn sync_folder_of(path: &Path) -> Result<()> {
+    let folder = folder_of(path);
+    File::open(folder)
+        .and_then(|folder| folder.sync_all())
+        .doing("sync", folder)
+}
+
+/// The sole right to write `target`, and the file that will become it. Dropping it removes the file.
+pub struct Claim {
+    // Declared first, so that the name goes before the lock does.
+    temporary: TempPath,
+    pub file: Arc<File>,
+    pub target: PathBuf,
+}
+
+impl Claim {
+    /// Creates the file with `mode`, less the umask.
+    pub fn new(target: &Path, mode: u32) -> Result<Self> {
+        let path = beside(target, SUFFIX);
+        let create = || {
+            let file = File::options()
+                .read(true)
+                .write(true)
+                .create_new(true)
+                .mode(mode)
+                .open(&path)?;
+            locked(file, &path)
+        };
+        let file = match create() {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => match clear_if_stale(&path) {
+                Ok(true) => create(),
+                Ok(false) => Ok(None),
+                Err(error) => Err(error),
+            },
+            created => created,
+        };
+        let busy = || Error::Invalid(format!("another job is writing {}", target.display()));
+        let file = file.doing("create", target)?.ok_or_else(busy)?;
+        Ok(Self {
+            temporary: TempPath::try_from_path(path).doing("create", target)?,
+            file: file.into(),
+            target: target.to_owned(),
+        })
+    }
+
+    /// Whether `name` is one that claims use.
+    pub fn is_temporary(name: &OsStr) -> bool {
+        name.as_bytes().starts_with(b".") && name.as_bytes().ends_with(SUFFIX.as_bytes())
+    }
+
+    /// Gives the file its final name.
+    pub fn publish(self, may_replace: bool) -> Result<()> {
+        let published = match may_replace {
+            true => self.temporary.persist(&self.target),
+            false => self.temporary.persist_noclobber(&self.target),
+        };
+        match published.map_err(|failure| failure.error) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                Err(Error::OutputExists(self.target))
+            }
+            published => published.doing("create", &self.target),
+        }
+    }
+}
+
+/// Removes the temporary file at `path` unless a running job holds it, and says whether it is gone.
+pub fn clear_if_stale(path: &Path) -> io::Result<bool> {
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    let open = |write| {
+        File::options()
+            .read(true)
+            .write(write)
+            .custom_flags(flags)
+            .open(path)
+    };
+    // NFS locks only what is open for writing, but the file may already have a read-only mode.
+    match open(true)
+        .or_else(|_| open(false))
+        .and_then(|file| locked(file, path))
+    {
+        Ok(Some(_lock)) => fs::remove_file(path).map(|()| true),
+        Ok(None) => Ok(false),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
+        Err(error) => Err(error),
+    }
+}
+
+/// `file` with its lock, unless another job has that, or took the name before we had it.
+fn locked(file: File, path: &Path) -> io::Result<Option<File>> {
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => return Ok(None),
+        Err(TryLockError::Error(error)) => return Err(error),
+    }
+    let id = FileId::from(&file.metadata()?);
+    let has_name = path
+        .symlink_metadata()
+        .is_ok_and(|named| FileId::from(&named) == id);
+    Ok(has_name.then_some(file))
+}

@@ -1,0 +1,160 @@
+//! A folder of parts, built under a hidden name and renamed when whole.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use pipemill_codecs::Encoding;
+
+use super::claim::{Claim, beside, folder_of, sync_folder_of};
+use super::{Folder, check_apart};
+use crate::error::{Doing, Error, Result};
+use crate::input::Input;
+
+const PART_DIGITS_MIN: usize = 5;
+
+pub struct StagedFolder {
+    pub staging: PathBuf,
+    pub is_lazy: bool,
+    marks_success: bool,
+    may_replace: bool,
+    claim: Claim,
+}
+
+impl StagedFolder {
+    pub fn new<'a>(
+        folder: &Folder,
+        may_replace: bool,
+        inputs: impl Iterator<Item = &'a Input>,
+    ) -> Result<Self> {
+        let mut target: PathBuf = folder.path.components().collect();
+        if target.symlink_metadata().is_ok() {
+            if !may_replace {
+                return Err(Error::OutputExists(target));
+            }
+            target = target.canonicalize().doing("replace", &target)?;
+            check_apart(&target, inputs)?;
+            check_replaceable(&target)?;
+        }
+        let parent = folder_of(&target);
+        fs::create_dir_all(parent).doing("create", parent)?;
+        let staged = Self {
+            claim: Claim::new(&target, 0o600)?,
+            staging: std::path::absolute(beside(&target, ".pipemill-new"))
+                .doing("create", &target)?,
+            is_lazy: folder.is_lazy,
+            marks_success: folder.marks_success,
+            may_replace,
+        };
+        // A job that was killed between its two renames left the old output aside.
+        if staged.aside().exists() && !target.exists() {
+            fs::rename(staged.aside(), &target).doing("restore", &target)?;
+            if !may_replace {
+                return Err(Error::OutputExists(target));
+            }
+        }
+        remove_tree(&staged.aside())?;
+        remove_tree(&staged.staging)?;
+        fs::create_dir(&staged.staging).doing("create", &target)?;
+        if let Ok(old) = target.metadata() {
+            fs::set_permissions(&staged.staging, old.permissions()).doing("create", &target)?;
+        }
+        Ok(staged)
+    }
+
+    fn aside(&self) -> PathBuf {
+        beside(&self.claim.target, ".pipemill-old")
+    }
+
+    /// Where part `number` of `count` is written, and what it will be called.
+    pub fn part_paths(
+        &self,
+        number: usize,
+        count: usize,
+        encoding: Option<Encoding>,
+    ) -> [PathBuf; 2] {
+        let digits = count
+            .saturating_sub(1)
+            .to_string()
+            .len()
+            .max(PART_DIGITS_MIN);
+        let mut name = PathBuf::from(format!("part-{number:0digits$}"));
+        if let Some(encoding) = encoding {
+            name.set_extension(encoding.codec.suffix());
+        }
+        [self.staging.join(&name), self.claim.target.join(name)]
+    }
+
+    pub fn publish(self) -> Result<()> {
+        let target = &self.claim.target;
+        if self.marks_success {
+            File::create(self.staging.join("_SUCCESS")).doing("write in", target)?;
+        }
+        if target.symlink_metadata().is_err() {
+            return fs::rename(&self.staging, target).doing("create", target);
+        }
+        if !self.may_replace {
+            return Err(Error::OutputExists(target.clone()));
+        }
+        check_replaceable(target)?;
+        // The old output goes only once the new one would survive a crash.
+        for entry in walkdir::WalkDir::new(&self.staging) {
+            let entry = entry.map_err(crate::input::walk::describe)?;
+            File::open(entry.path())
+                .and_then(|file| file.sync_all())
+                .doing("sync", target)?;
+        }
+        fs::rename(target, self.aside()).doing("replace", target)?;
+        if let Err(error) = fs::rename(&self.staging, target) {
+            fs::rename(self.aside(), target).doing("restore", target)?;
+            return Err(error).doing("replace", target);
+        }
+        sync_folder_of(target)?;
+        remove_tree(&self.aside())
+    }
+}
+
+impl Drop for StagedFolder {
+    fn drop(&mut self) {
+        // What cannot be removed now is cleared by the next job with this output.
+        let _ = remove_tree(&self.staging);
+    }
+}
+
+fn remove_tree(path: &Path) -> Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.doing("remove", path),
+    }
+}
+
+/// Refuses a folder that holds anything but parts, `_SUCCESS` and Hadoop's checksums of them.
+fn check_replaceable(folder: &Path) -> Result<()> {
+    for entry in folder.read_dir().doing("replace", folder)? {
+        let entry = entry.doing("replace", folder)?;
+        let is_file = entry.file_type().doing("replace", folder)?.is_file();
+        if !is_file || !is_job_output(entry.file_name().as_bytes()) {
+            return Err(Error::Invalid(format!(
+                "{} is not replaced: it holds {}, which is not a job's output",
+                folder.display(),
+                entry.file_name().display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn is_job_output(name: &[u8]) -> bool {
+    let checksummed = name
+        .strip_prefix(b".")
+        .and_then(|name| name.strip_suffix(b".crc"));
+    let name = checksummed.unwrap_or(name);
+    let Some(rest) = name.strip_prefix(b"part-") else {
+        return name == b"_SUCCESS";
+    };
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let is_codec = |suffix| pipemill_codecs::Codec::from_suffix(suffix).is_some();
+    digits >= PART_DIGITS_MIN
+        && (digits == rest.len() || rest[digits..].strip_prefix(b".").is_some_and(is_codec))
+}

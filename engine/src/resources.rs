@@ -1,0 +1,179 @@
+//! What a job may use, and how that is shared among its stages.
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use rustix::process::{Resource, getrlimit};
+
+use crate::error::{Error, Result};
+
+const MIB: u64 = 1 << 20;
+
+/// The least memory that a job can be given.
+pub const MEMORY_BYTES_MIN: u64 = 32 * MIB;
+
+/// The most workers that a job can be given.
+pub const JOBS_MAX: usize = 4096;
+
+/// The program itself, its stacks and the allocator's slack.
+const BASE_BYTES: u64 = 6 * MIB;
+
+/// A running task's buffers: one being fed, one being collected and one on its way to disk.
+const SLOT_BYTES: u64 = 3 * MIB;
+
+/// Output waiting for its turn gains nothing from more memory than a chunk or two for each slot.
+const SPOOL_BYTES_PER_SLOT: u64 = 24 * MIB;
+
+/// Three pipes, their other ends while the child starts, an input and an output.
+const FILES_PER_SLOT: u64 = 8;
+
+/// Standard streams, rings, locks and temporary files.
+const FILES_RESERVED: u64 = 40;
+
+/// How files are read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ReaderKind {
+    /// io_uring, or `pread` where the kernel refuses a ring.
+    #[default]
+    Auto,
+    /// io_uring, or an error.
+    Uring,
+    /// `pread`.
+    Pread,
+}
+
+impl std::str::FromStr for ReaderKind {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name {
+            "auto" => Ok(Self::Auto),
+            "uring" => Ok(Self::Uring),
+            "pread" => Ok(Self::Pread),
+            _ => Err("expected auto, uring or pread"),
+        }
+    }
+}
+
+/// What a job may use. Anything left out is chosen to suit the machine.
+#[derive(Clone, Debug, Default)]
+pub struct Resources {
+    /// How many programs, and how many blocks, are worked on at once. By default, the CPUs that
+    /// affinity and cgroup allow.
+    pub jobs: Option<usize>,
+    /// The job's own memory, not its children's. By default, a third of RAM or of the cgroup's
+    /// limit, whichever is lower.
+    pub memory_bytes: Option<u64>,
+    /// Where data waits that outgrows memory. By default `$TMPDIR`, or else `/var/tmp`, which
+    /// unlike `/tmp` is on disk.
+    pub tmp_dir: Option<PathBuf>,
+    /// How files are read.
+    pub reader: ReaderKind,
+}
+
+impl Resources {
+    /// The number of workers in force.
+    pub fn jobs(&self) -> usize {
+        let cpu_count = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        self.jobs.unwrap_or_else(cpu_count)
+    }
+
+    /// The memory limit in force.
+    pub fn memory_bytes(&self) -> u64 {
+        let share = || (machine_memory_bytes() / 3).max(MEMORY_BYTES_MIN);
+        self.memory_bytes.unwrap_or_else(share)
+    }
+
+    /// The temporary folder in force.
+    pub fn tmp_dir(&self) -> PathBuf {
+        let chosen = || std::env::var_os("TMPDIR").filter(|dir| !dir.is_empty());
+        let default = || chosen().map_or_else(|| "/var/tmp".into(), PathBuf::from);
+        self.tmp_dir.clone().unwrap_or_else(default)
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        let problem = if self
+            .jobs
+            .is_some_and(|jobs| !(1..=JOBS_MAX).contains(&jobs))
+        {
+            format!("the number of jobs must be from 1 to {JOBS_MAX}")
+        } else if self
+            .memory_bytes
+            .is_some_and(|bytes| bytes < MEMORY_BYTES_MIN)
+        {
+            format!("memory must be at least {}M", MEMORY_BYTES_MIN / MIB)
+        } else if let Some(dir) = self.tmp_dir.as_ref().filter(|dir| !dir.is_dir()) {
+            format!("the temporary folder {} is not a folder", dir.display())
+        } else {
+            return Ok(());
+        };
+        Err(Error::Invalid(problem))
+    }
+}
+
+/// The lowest of RAM and the limits of our cgroup and its ancestors.
+fn machine_memory_bytes() -> u64 {
+    let info = rustix::system::sysinfo();
+    let ram_bytes = info.totalram as u64 * u64::from(info.mem_unit);
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limit_files =
+        groups
+            .lines()
+            .filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+                [_, "", group] => Some(("/sys/fs/cgroup", group, "memory.max")),
+                [_, "memory", group] => {
+                    Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"))
+                }
+                _ => None,
+            });
+    let limits = limit_files.flat_map(|(root, group, file)| {
+        Path::new(group).ancestors().filter_map(move |group| {
+            let limit = fs::read_to_string(format!("{root}{}/{file}", group.display())).ok()?;
+            limit.trim().parse().ok()
+        })
+    });
+    limits.fold(ram_bytes, u64::min)
+}
+
+/// One job's resources, shared out. Short of memory or descriptors, a job runs less wide.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    /// The whole limit.
+    pub memory_bytes: u64,
+    /// Tasks that run at once.
+    pub slot_count: usize,
+    /// Blocks that are coded or sorted at once.
+    pub lane_count: usize,
+    /// For data that waits for its turn.
+    pub spool_bytes: u64,
+}
+
+impl Budget {
+    /// Shares out `resources`, given what one lane needs to encode and to decode.
+    pub fn new(resources: &Resources, encode_bytes: u64, decode_bytes: u64) -> Result<Self> {
+        let (jobs, memory_bytes) = (resources.jobs(), resources.memory_bytes());
+        if encode_bytes > memory_bytes + memory_bytes / 4 {
+            return Err(Error::Invalid(format!(
+                "this codec and level need {}M of memory, and the limit is {}M",
+                encode_bytes.div_ceil(MIB),
+                memory_bytes / MIB
+            )));
+        }
+        let lane_bytes = encode_bytes + decode_bytes;
+        let up_to_jobs = |count: u64| (count as usize).clamp(1, jobs);
+        let usable_bytes = memory_bytes - BASE_BYTES;
+        let file_limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        let slots_by_files = file_limit.saturating_sub(FILES_RESERVED) / FILES_PER_SLOT;
+        let slot_count = up_to_jobs(slots_by_files.min(usable_bytes / 4 / SLOT_BYTES));
+        let lane_count = up_to_jobs(usable_bytes * 5 / 8 / lane_bytes.max(1));
+        let taken_bytes = slot_count as u64 * SLOT_BYTES + lane_count as u64 * lane_bytes;
+        let spare_bytes = usable_bytes.saturating_sub(taken_bytes);
+        Ok(Self {
+            memory_bytes,
+            slot_count,
+            lane_count,
+            spool_bytes: (spare_bytes / 2).min(slot_count as u64 * SPOOL_BYTES_PER_SLOT),
+        })
+    }
+}

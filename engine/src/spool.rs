@@ -1,0 +1,249 @@
+//! Bytes that wait for their turn: in memory while the job's share lasts, then on disk.
+//!
+//! All spools of a job share one unnamed file, which is private and vanishes however the job
+//! ends. It is handed out in extents of one buffer, which are reused.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use pipemill_codecs::{BUFFER_BYTES, Buffer, Bytes, Sink, Source};
+
+use crate::context::lock;
+use crate::control::Counters;
+use crate::error::{Error, Result};
+
+/// The memory and the disk space of one job's spools.
+pub(crate) struct SpoolSpace {
+    free_bytes: AtomicU64,
+    dir: PathBuf,
+    disk: Mutex<Disk>,
+    counters: Arc<Counters>,
+}
+
+#[derive(Default)]
+struct Disk {
+    file: Option<Arc<File>>,
+    end_offset: u64,
+    free_offsets: Vec<u64>,
+}
+
+impl SpoolSpace {
+    pub fn new(memory_bytes: u64, dir: &Path, counters: &Arc<Counters>) -> Arc<Self> {
+        Arc::new(Self {
+            free_bytes: AtomicU64::new(memory_bytes),
+            dir: dir.to_owned(),
+            disk: Mutex::default(),
+            counters: Arc::clone(counters),
+        })
+    }
+
+    fn error(&self, source: io::Error) -> Error {
+        let dir = self.dir.clone();
+        Error::Spill { dir, source }
+    }
+
+    fn new_extent(&self) -> io::Result<(Arc<File>, u64)> {
+        let mut disk = lock(&self.disk);
+        let file = match &disk.file {
+            Some(file) => Arc::clone(file),
+            None => Arc::clone(disk.file.insert(tempfile::tempfile_in(&self.dir)?.into())),
+        };
+        let offset = disk.free_offsets.pop().unwrap_or_else(|| {
+            disk.end_offset += BUFFER_BYTES as u64;
+            disk.end_offset - BUFFER_BYTES as u64
+        });
+        Ok((file, offset))
+    }
+}
+
+enum Stored {
+    Memory(Bytes),
+    Disk {
+        file: Arc<File>,
+        offset: u64,
+        length: usize,
+    },
+}
+
+/// A stream that is written once and can then be read any number of times.
+pub(crate) struct Spool {
+    space: Arc<SpoolSpace>,
+    pieces: Vec<Stored>,
+    length_bytes: u64,
+}
+
+impl Spool {
+    pub fn new(space: &Arc<SpoolSpace>) -> Self {
+        Self {
+            space: Arc::clone(space),
+            pieces: Vec::new(),
+            length_bytes: 0,
+        }
+    }
+
+    pub fn length_bytes(&self) -> u64 {
+        self.length_bytes
+    }
+
+    /// Keeps `piece` if there is memory for it, and otherwise hands it back.
+    pub fn try_keep(&mut self, piece: Bytes) -> Result<(), Bytes> {
+        let length = piece.len() as u64;
+        let take = |free: u64| free.checked_sub(length);
+        if self
+            .space
+            .free_bytes
+            .fetch_update(Relaxed, Relaxed, take)
+            .is_err()
+        {
+            return Err(piece);
+        }
+        if length > 0 {
+            self.length_bytes += length;
+            self.pieces.push(Stored::Memory(piece));
+        }
+        Ok(())
+    }
+
+    /// Keeps `piece`, on disk if need be.
+    pub fn keep(&mut self, piece: Bytes) -> Result<()> {
+        match self.try_keep(piece) {
+            Ok(()) => Ok(()),
+            Err(piece) => self.spill(&piece).map_err(|error| self.space.error(error)),
+        }
+    }
+
+    fn spill(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        self.length_bytes += bytes.len() as u64;
+        self.space.counters.spilled_bytes.add(bytes.len() as u64);
+        while !bytes.is_empty() {
+            if let Some(Stored::Disk {
+                file,
+                offset,
+                length,
+            }) = self.pieces.last_mut()
+                && *length < BUFFER_BYTES
+            {
+                let (now, later) = bytes.split_at(bytes.len().min(BUFFER_BYTES - *length));
+                file.write_all_at(now, *offset + *length as u64)?;
+                *length += now.len();
+                bytes = later;
+            } else {
+                let (file, offset) = self.space.new_extent()?;
+                self.pieces.push(Stored::Disk {
+                    file,
+                    offset,
+                    length: 0,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn load(&self, stored: &Stored) -> Result<Bytes> {
+        match stored {
+            Stored::Memory(piece) => Ok(piece.clone()),
+            Stored::Disk {
+                file,
+                offset,
+                length,
+            } => {
+                let mut buffer = Buffer::new();
+                buffer.resize(*length, 0);
+                let read = file.read_exact_at(&mut buffer, *offset);
+                read.map_err(|error| self.space.error(error))?;
+                Ok(buffer.freeze())
+            }
+        }
+    }
+
+    /// The content, from its start.
+    pub fn replay(self: &Arc<Self>) -> impl Source + use<> {
+        Replay {
+            spool: Arc::clone(self),
+            next_index: 0,
+        }
+    }
+
+    /// Moves the content into `sink`, giving each piece's space back as it goes.
+    pub fn drain_into(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.pieces.reverse();
+        while let Some(stored) = self.pieces.pop() {
+            let piece = self.load(&stored);
+            self.release(stored);
+            sink.push(piece?)?;
+        }
+        self.length_bytes = 0;
+        Ok(())
+    }
+
+    fn release(&self, stored: Stored) {
+        match stored {
+            Stored::Memory(piece) => {
+                self.space.free_bytes.fetch_add(piece.len() as u64, Relaxed);
+            }
+            Stored::Disk { offset, .. } => lock(&self.space.disk).free_offsets.push(offset),
+        }
+    }
+}
+
+impl Drop for Spool {
+    fn drop(&mut self) {
+        for stored in std::mem::take(&mut self.pieces) {
+            self.release(stored);
+        }
+    }
+}
+
+impl Sink for Spool {
+    fn push(&mut self, piece: Bytes) -> io::Result<()> {
+        Ok(self.keep(piece)?)
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+struct Replay {
+    spool: Arc<Spool>,
+    next_index: usize,
+}
+
+impl Source for Replay {
+    fn pull(&mut self) -> io::Result<Option<Bytes>> {
+        let stored = self.spool.pieces.get(self.next_index);
+        self.next_index += 1;
+        Ok(stored.map(|stored| self.spool.load(stored)).transpose()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn interleaved_spools_come_back_whole_and_return_their_space() {
+        let dir = tempfile::tempdir().unwrap();
+        let space = SpoolSpace::new(1_000_000, dir.path(), &Arc::default());
+        let mut spools = [Spool::new(&space), Spool::new(&space)];
+        let mut expected = [Vec::new(), Vec::new()];
+        for round in 0..40 {
+            let piece = vec![round as u8; round * 7919 % 400_000];
+            expected[round % 2].extend(&piece);
+            spools[round % 2].keep(piece.into()).unwrap();
+        }
+        assert!(space.counters.spilled_bytes.get() > 2 * BUFFER_BYTES as u64);
+
+        let [mut drained, replayed] = spools;
+        let mut found = [Vec::new(), Vec::new()];
+        drained.drain_into(&mut found[0]).unwrap();
+        pipemill_codecs::copy(&mut Arc::new(replayed).replay(), &mut found[1]).unwrap();
+        assert!(found == expected);
+        assert_eq!(space.free_bytes.load(Relaxed), 1_000_000);
+        assert_eq!(dir.path().read_dir().unwrap().count(), 0);
+    }
+}

@@ -1,0 +1,213 @@
+//! `pipemill run`: the shell pipeline, faster.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{ArgGroup, Args, ValueEnum};
+use pipemill_codecs::Codec;
+use pipemill_engine::{Chunking, Control, Error, Folder, Job, Output, Result, Shell, Target, list};
+
+use crate::console::Console;
+use crate::options::{CodecOptions, SharedOptions};
+use crate::session;
+use crate::units::{format_count, parse_size};
+
+const ABOUT: &str = "\
+Gives what `cat INPUTS | MAP` gives, on every core, if MAP treats each line on its own.
+
+The input is cut into chunks of whole lines, each for a MAP process of its own. Standard tools that
+look across lines (wc, sort, head, awk with NR, ...) are recognised and get all the input in one
+process. For a program of your own that does so, use --whole-files, or make it the reducer.
+
+Examples:
+  pipemill run -m 'grep ERROR | cut -f2,5' -o errors.bz2 logs/
+  pipemill run -m 'python3 clean.py' --header 1 -o clean/ 'tables/*.csv.gz'";
+
+#[derive(Args)]
+#[command(about = "Map, sort and reduce, with Unix habits", long_about = ABOUT, before_help = ABOUT, before_long_help = "")]
+#[command(group(ArgGroup::new("sharing").args(["whole_files", "pack_files", "unordered"])))]
+pub struct RunOptions {
+    /// Files, folders and globs, compressed or not [default: standard input]
+    inputs: Vec<PathBuf>,
+
+    /// The mapper, as bash text [default: cat]
+    #[arg(short, long, visible_alias = "mapper", value_name = "MAP")]
+    map: Option<OsString>,
+
+    /// One file, compressed as its suffix says, or with a final slash a folder of parts [default: standard output]
+    #[arg(short, long, value_name = "FILE|DIR/")]
+    output: Option<PathBuf>,
+
+    /// Replace an existing output, once the job has succeeded
+    #[arg(short, long)]
+    force: bool,
+
+    /// Further exit statuses that are no failure, such as 1,2
+    #[arg(long, value_name = "CODES", value_delimiter = ',')]
+    allow_exit: Vec<u8>,
+
+    /// How much each mapper process gets
+    #[arg(long, value_name = "SIZE|auto", value_parser = parse_chunk_size, help_heading = "Chunks")]
+    #[arg(conflicts_with_all = ["whole_files", "unordered"])]
+    chunk_size: Option<ChunkSize>,
+
+    /// Give each mapper process one whole file
+    #[arg(long, help_heading = "Chunks")]
+    whole_files: bool,
+
+    /// Let small files share a mapper process
+    #[arg(long, help_heading = "Chunks")]
+    pack_files: bool,
+
+    /// Keep one long-lived mapper process for each worker; lines come out in any order
+    #[arg(long, conflicts_with = "header", help_heading = "Chunks")]
+    unordered: bool,
+
+    /// Give each mapper process its file's first N lines, and write the header that it prints once
+    #[arg(long, value_name = "N", help_heading = "Lines")]
+    header: Option<u64>,
+
+    /// With lf, programs get LF for CRLF or a lone CR, and no byte order mark
+    #[arg(
+        long,
+        value_name = "ENDS",
+        default_value = "keep",
+        help_heading = "Lines"
+    )]
+    line_ends: LineEnds,
+
+    /// Records end in NUL, not newline
+    #[arg(short, long, help_heading = "Lines")]
+    zero_terminated: bool,
+
+    #[command(flatten)]
+    codec: CodecOptions,
+
+    #[command(flatten)]
+    shared: SharedOptions,
+}
+
+/// `None` is the engine's choice.
+#[derive(Clone, Copy)]
+struct ChunkSize(Option<u64>);
+
+fn parse_chunk_size(text: &str) -> Result<ChunkSize, String> {
+    (text != "auto")
+        .then(|| parse_size(text))
+        .transpose()
+        .map(ChunkSize)
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum LineEnds {
+    Keep,
+    Lf,
+}
+
+pub fn main(options: RunOptions) -> ExitCode {
+    let console = options.shared.console();
+    match run(&options, console) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            console.error(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(options: &RunOptions, console: Console) -> Result<()> {
+    let listing = match &options.inputs[..] {
+        [] => list(&["-"])?,
+        names => list(names)?,
+    };
+    let mut job = Job::new(listing.inputs);
+    let mapper = options.shell(options.map.as_ref().unwrap_or(&"cat".into()))?;
+    job.map.chunking = options.chunking(&mapper, console);
+    job.map.step = Arc::new(mapper);
+    job.map.header_lines = options.header.unwrap_or(0);
+    job.map.normalises_line_ends = options.line_ends == LineEnds::Lf;
+    job.terminator = if options.zero_terminated { 0 } else { b'\n' };
+    job.output = options.output()?;
+    job.resources = options.shared.resources();
+
+    let control = Control::new(Arc::new(console));
+    session::run(&job, &control)?;
+
+    let skipped = (listing.skipped_count > 0).then(|| {
+        format!(
+            "{} skipped",
+            format_count(listing.skipped_count, "hidden or special name")
+        )
+    });
+    let subject = format_count(job.inputs.len() as u64, "input");
+    console.summary(&subject, &control.counters, skipped.as_slice());
+    Ok(())
+}
+
+impl RunOptions {
+    fn shell(&self, command: &OsString) -> Result<Shell> {
+        // An unset variable in a script would otherwise give an empty output and success.
+        if command.as_bytes().trim_ascii().is_empty() {
+            return Err(Error::Invalid("a command is empty".into()));
+        }
+        let mut shell = Shell::new(command);
+        shell.allowed_statuses = self.allow_exit.iter().copied().map(i32::from).collect();
+        Ok(shell)
+    }
+
+    fn chunking(&self, mapper: &Shell, console: Console) -> Chunking {
+        match self.chunk_size {
+            _ if self.whole_files => Chunking::WholeFiles,
+            _ if self.unordered => Chunking::Unordered,
+            size if self.pack_files => Chunking::Packed(size.and_then(|size| size.0)),
+            Some(ChunkSize(size)) => size.map_or(Chunking::Auto, Chunking::Bytes),
+            None => mapper.cross_line_tool().map_or(Chunking::Auto, |tool| {
+                console.note(format_args!(
+                    "note: `{tool}` looks across lines here, so one process gets all the input; \
+                     --chunk-size, --whole-files, --pack-files or --unordered restores parallel runs"
+                ));
+                Chunking::Single
+            }),
+        }
+    }
+
+    fn output(&self) -> Result<Output> {
+        let target = match &self.output {
+            None => Target::Stdout,
+            Some(path) if path.as_os_str() == "-" => Target::Stdout,
+            Some(path) if path.as_os_str().as_bytes().ends_with(b"/") => {
+                Target::Folder(Folder::new(path))
+            }
+            Some(path) => Target::File(path.clone()),
+        };
+        let by_suffix = match &target {
+            Target::File(path) => path
+                .extension()
+                .and_then(|it| Codec::from_suffix(it.as_bytes())),
+            _ => None,
+        };
+        let codec = self.codec.codec.or(by_suffix);
+        if let Some((named, chosen)) = by_suffix
+            .zip(codec)
+            .filter(|(a, b)| a.suffix() != b.suffix())
+        {
+            let (suffix, name) = (named.suffix(), chosen.name());
+            return Err(Error::Invalid(format!(
+                "the output ends in .{suffix}, but --codec is {name}"
+            )));
+        }
+        if codec.is_none() && self.codec.level.is_some() {
+            return Err(Error::Invalid(
+                "--level needs --codec, or an output whose suffix names one".into(),
+            ));
+        }
+        Ok(Output {
+            target,
+            encoding: codec.map(|codec| self.codec.encoding(codec)),
+            may_replace: self.force,
+        })
+    }
+}

@@ -1,0 +1,4 @@
+//! Drives the real program, a module to a topic.
+
+mod run;
+mod support;
