@@ -63,6 +63,14 @@ pub struct Counters {
     pub map_tasks: Counter,
     /// Reduce tasks that succeeded.
     pub reduce_tasks: Counter,
+    /// Records that a combiner or the built-in functions took in.
+    pub combine_input_records: Counter,
+    /// Records that they gave in their place.
+    pub combine_output_records: Counter,
+    /// Records that the sort gave to reducers, or to the built-in functions' last round.
+    pub reduce_input_records: Counter,
+    /// Runs of identical keys among those. Counted for [`Frame`](crate::Frame)s only.
+    pub reduce_input_groups: Counter,
     /// Attempts that failed and were tried again.
     pub retried_attempts: Counter,
 }

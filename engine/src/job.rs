@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::input::{Decoding, Input};
 use crate::map::{Chunking, Map, Plan};
 use crate::output::{Destination, Ordered, Output};
+use crate::reduce::Reduce;
 use crate::resources::{Budget, Resources};
 
 /// What to read, what to do with it, and where to put it.
@@ -20,6 +21,8 @@ pub struct Job {
     pub inputs: Vec<Arc<Input>>,
     /// What each chunk goes through.
     pub map: Map,
+    /// How map output is sorted and reduced, if at all.
+    pub reduce: Option<Reduce>,
     /// Where the result goes.
     pub output: Output,
     /// The byte that ends a record.
@@ -36,6 +39,7 @@ impl Job {
         Self {
             inputs: inputs.into_iter().map(Arc::new).collect(),
             map: Map::default(),
+            reduce: None,
             output: Output::default(),
             terminator: b'\n',
             retries: 0,
@@ -91,6 +95,8 @@ impl Job {
             "a chunk must be at least one byte".into()
         } else if is_unordered && (self.map.header_lines > 0 || self.retries > 0) {
             "an unordered job can have neither a header nor retries".into()
+        } else if self.reduce.is_some() {
+            "sorting is not built yet".into()
         } else if self.map.normalises_line_ends && self.terminator != b'\n' {
             "line ends cannot be converted in records that do not end in LF".into()
         } else {

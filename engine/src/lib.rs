@@ -20,6 +20,7 @@
 
 #![warn(missing_docs)]
 
+mod aggregate;
 mod attributes;
 mod context;
 mod control;
@@ -32,11 +33,14 @@ mod map;
 mod output;
 pub mod process;
 mod read;
+mod reduce;
 mod resources;
 mod shell;
+mod sort;
 mod spool;
 mod step;
 
+pub use aggregate::Aggregate;
 pub use context::{Context, Services};
 pub use control::{Cancel, Control, Counter, Counters, Observer};
 pub use error::{Error, Result};
@@ -46,6 +50,10 @@ pub use job::Job;
 pub use map::{Chunking, Map};
 pub use output::{Folder, Output, Target};
 pub use read::{FileRange, FileSource, OpenFile};
+pub use reduce::{Combine, Reduce};
 pub use resources::{JOBS_MAX, MEMORY_BYTES_MIN, ReaderKind, Resources};
 pub use shell::Shell;
+pub use sort::{
+    Frame, KeyFields, KeyOrder, KeySpec, PARTITIONS_MAX, Partitioner, RECORD_BYTES_MAX, Records,
+};
 pub use step::{Identity, Role, Span, Step, Task};

@@ -15,6 +15,10 @@ pub struct Aggregate {
 
 impl Default for Aggregate {
     fn default() -> Self {
-        Self { separator: b'\t', wraps_sums: false, unique_values_max: None }
+        Self {
+            separator: b'\t',
+            wraps_sums: false,
+            unique_values_max: None,
+        }
     }
 }

@@ -21,7 +21,10 @@ pub struct KeySpec {
 
 impl KeySpec {
     /// `-k1,1`.
-    pub const FIRST_FIELD: Self = Self { last_field: 1, ..Self::WHOLE };
+    pub const FIRST_FIELD: Self = Self {
+        last_field: 1,
+        ..Self::WHOLE
+    };
 
     const WHOLE: Self = Self {
         first_field: 1,
@@ -40,7 +43,9 @@ impl KeySpec {
     /// Hadoop reads a last field of 0 as the end of the text, and sort(1) refuses it.
     fn parse(text: &str, last_field_min: usize) -> Result<Self, String> {
         let mut spec = Self::WHOLE;
-        let (first, last) = text.split_once(',').map_or((text, None), |(a, b)| (a, Some(b)));
+        let (first, last) = text
+            .split_once(',')
+            .map_or((text, None), |(a, b)| (a, Some(b)));
         (spec.first_field, spec.first_byte) = spec.parse_position(first, 1)?;
         if let Some(last) = last {
             (spec.last_field, spec.last_byte) = spec.parse_position(last, 0)?;
@@ -53,7 +58,11 @@ impl KeySpec {
     }
 
     /// Reads `F[.C][flags]`, and takes on the flags.
-    fn parse_position(&mut self, text: &str, default_byte: usize) -> Result<(usize, usize), String> {
+    fn parse_position(
+        &mut self,
+        text: &str,
+        default_byte: usize,
+    ) -> Result<(usize, usize), String> {
         let numbers = text.trim_end_matches(char::is_alphabetic);
         for flag in text[numbers.len()..].chars() {
             match flag {
@@ -102,8 +111,15 @@ pub struct KeyFields {
 impl KeyFields {
     /// As `LC_ALL=C sort -s -t SEPARATOR -k SPEC…`. No specs stand for `-k1,1`.
     pub fn sort(specs: &[KeySpec], separator: u8) -> Self {
-        let specs = if specs.is_empty() { &[KeySpec::FIRST_FIELD] } else { specs };
-        Self { dialect: Dialect::Sort(separator), specs: specs.to_vec() }
+        let specs = if specs.is_empty() {
+            &[KeySpec::FIRST_FIELD]
+        } else {
+            specs
+        };
+        Self {
+            dialect: Dialect::Sort(separator),
+            specs: specs.to_vec(),
+        }
     }
 
     /// As Hadoop's `KeyFieldBasedComparator` and `KeyFieldBasedPartitioner` read their option
@@ -114,7 +130,11 @@ impl KeyFields {
         while let Some(word) = words.next() {
             global.is_numeric |= matches!(word, "-n" | "-nr" | "-rn");
             global.is_reversed |= matches!(word, "-r" | "-nr" | "-rn");
-            let text = if word == "-k" { words.next() } else { word.strip_prefix("-k") };
+            let text = if word == "-k" {
+                words.next()
+            } else {
+                word.strip_prefix("-k")
+            };
             if let Some(text) = text {
                 let refuse = |cause| Error::Invalid(format!("bad key -k{text}: {cause}"));
                 specs.push(KeySpec::parse(text, 0).map_err(refuse)?);
@@ -126,7 +146,11 @@ impl KeyFields {
         if specs.is_empty() {
             specs.push(global);
         }
-        let separator = if separator.is_empty() { b"\t" } else { separator };
+        let separator = if separator.is_empty() {
+            b"\t"
+        } else {
+            separator
+        };
         let dialect = Dialect::Hadoop(memmem::Finder::new(separator).into_owned().into());
         Ok((!options.is_empty()).then_some(Self { dialect, specs }))
     }
@@ -180,7 +204,10 @@ fn bounds(
         };
         last + (spec.last_field - 1) * drift + length
     });
-    Some((first + (spec.first_field - 1) * drift + spec.first_byte - 1, end))
+    Some((
+        first + (spec.first_field - 1) * drift + spec.first_byte - 1,
+        end,
+    ))
 }
 
 #[cfg(test)]
@@ -188,12 +215,16 @@ mod tests {
     use super::*;
 
     fn picked(fields: &KeyFields, text: &'static str) -> Option<&'static str> {
-        fields.range(&fields.specs[0], text.as_bytes()).map(|range| &text[range])
+        fields
+            .range(&fields.specs[0], text.as_bytes())
+            .map(|range| &text[range])
     }
 
     #[test]
     fn malformed_keys_are_refused() {
-        for text in ["", "0", "1.0", "1,0", "1,", ",1", "n", "1g", "1,2,3", "1.2.3", "-1", "+1", "1n2"] {
+        for text in [
+            "", "0", "1.0", "1,0", "1,", ",1", "n", "1g", "1,2,3", "1.2.3", "-1", "+1", "1n2",
+        ] {
             assert!(text.parse::<KeySpec>().is_err(), "{text}");
         }
         assert!(KeyFields::hadoop("-k1,1g", b"\t").is_err());
@@ -213,7 +244,9 @@ mod tests {
             ("-k3,3", "::", "a::bb::cc::d", Some("c::")),
             ("-n", ",", "a,b", Some("a,b")),
         ] {
-            let fields = KeyFields::hadoop(options, separator.as_bytes()).unwrap().unwrap();
+            let fields = KeyFields::hadoop(options, separator.as_bytes())
+                .unwrap()
+                .unwrap();
             assert_eq!(picked(&fields, text), expected, "{options} on {text}");
         }
     }

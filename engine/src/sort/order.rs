@@ -99,18 +99,29 @@ impl<'a> Decimal<'a> {
     #[inline]
     fn read(text: &'a [u8]) -> Self {
         let digits = |text: &'a [u8]| {
-            text.split_at(text.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len()))
+            text.split_at(
+                text.iter()
+                    .position(|byte| !byte.is_ascii_digit())
+                    .unwrap_or(text.len()),
+            )
         };
         let unsigned = text.strip_prefix(b"-");
         let (mut whole, rest) = digits(unsigned.unwrap_or(text));
-        let mut fraction = rest.strip_prefix(b".").map_or(&[][..], |rest| digits(rest).0);
+        let mut fraction = rest
+            .strip_prefix(b".")
+            .map_or(&[][..], |rest| digits(rest).0);
         while let [b'0', shorter @ ..] = whole {
             whole = shorter;
         }
         while let [shorter @ .., b'0'] = fraction {
             fraction = shorter;
         }
-        Self { has_minus: unsigned.is_some(), whole, fraction, next: rest.first().copied() }
+        Self {
+            has_minus: unsigned.is_some(),
+            whole,
+            fraction,
+            next: rest.first().copied(),
+        }
     }
 
     fn is_zero(&self) -> bool {
@@ -131,7 +142,11 @@ impl<'a> Decimal<'a> {
         }
         let nibble = |digit: &u8| digit - b'0' + 1;
         let (pairs, odd) = self.whole.as_chunks::<2>();
-        key.extend(pairs.iter().map(|[high, low]| nibble(high) << 4 | nibble(low)));
+        key.extend(
+            pairs
+                .iter()
+                .map(|[high, low]| nibble(high) << 4 | nibble(low)),
+        );
         let mut rest = odd.iter().chain(self.fraction).map(nibble);
         loop {
             let (high, low) = (rest.next(), rest.next());
@@ -185,7 +200,13 @@ mod tests {
         let ranked: Vec<_> = ranked.collect();
         for left in &ranked {
             for right in &ranked {
-                assert_eq!(left.1.cmp(&right.1), left.0.cmp(&right.0), "{} and {}", left.2, right.2);
+                assert_eq!(
+                    left.1.cmp(&right.1),
+                    left.0.cmp(&right.0),
+                    "{} and {}",
+                    left.2,
+                    right.2
+                );
             }
         }
     }
@@ -203,7 +224,8 @@ mod tests {
     #[test]
     fn numbers_of_any_length_keep_their_order() {
         let [short, long, longer] = [126, 127, 300].map(|length| "9".repeat(length));
-        let chain = format!("-{longer} < -{long} < -{short} < x = -0 < {short} < {long} < {longer}");
+        let chain =
+            format!("-{longer} < -{long} < -{short} < x = -0 < {short} < {long} < {longer}");
         check(KeyFields::sort(&["1n".parse().unwrap()], b'\t'), &chain);
     }
 }

@@ -38,11 +38,19 @@ impl Partitioner {
             Self::Fields(fields) => {
                 let text = java_text(subject);
                 let text = text.as_bytes();
-                let ranges = fields.specs.iter().filter_map(|spec| fields.range(spec, text));
+                let ranges = fields
+                    .specs
+                    .iter()
+                    .filter_map(|spec| fields.range(spec, text));
                 ranges.fold(0, |hash, range| hash_bytes(hash, &text[range]))
             }
-            Self::Utf16Hash => java_text(subject).encode_utf16().map(u32::from).fold(0, mix),
-            Self::Integer => subject.iter().fold(0, |low, byte| low << 8 | u32::from(*byte)),
+            Self::Utf16Hash => java_text(subject)
+                .encode_utf16()
+                .map(u32::from)
+                .fold(0, mix),
+            Self::Integer => subject
+                .iter()
+                .fold(0, |low, byte| low << 8 | u32::from(*byte)),
             Self::CutPoints(cuts) => return cuts.partition_point(|cut| **cut <= *subject) as u32,
         };
         (hash & 0x7FFF_FFFF) % count
@@ -59,7 +67,8 @@ fn hash_bytes(seed: u32, bytes: &[u8]) -> u32 {
     let serial = |seed, bytes: &[u8]| bytes.iter().map(|byte| *byte as i8 as u32).fold(seed, mix);
     let (groups, rest) = bytes.as_chunks::<8>();
     let mix_group = |hash: u32, group: &[u8; 8]| {
-        hash.wrapping_mul(31_u32.wrapping_pow(8)).wrapping_add(serial(0, group))
+        hash.wrapping_mul(31_u32.wrapping_pow(8))
+            .wrapping_add(serial(0, group))
     };
     serial(groups.iter().fold(seed, mix_group), rest)
 }
@@ -92,14 +101,20 @@ mod tests {
     #[test]
     fn hashes_are_those_recorded_from_hadoop() {
         let first_field = KeyFields::hadoop("-k1,1", b"\t").unwrap().unwrap();
-        let partitioners = [Partitioner::Hash, Partitioner::Fields(first_field), Partitioner::Utf16Hash];
+        let partitioners = [
+            Partitioner::Hash,
+            Partitioner::Fields(first_field),
+            Partitioner::Utf16Hash,
+        ];
         for (key, hashes) in [
             ("", [1, 0, 0]),
             ("hello", [0x079D_F171, 0x05E9_18D2, 0x05E9_18D2]),
             ("é", [0xFFFF_FC07_u32, 0xFFFF_F846, 0xE9]),
             ("小王", [0x0238_4021, 0xCD52_04E0, 0x000B_995C]),
         ] {
-            let found = partitioners.each_ref().map(|it| it.partition(key.as_bytes(), b"", 1 << 31));
+            let found = partitioners
+                .each_ref()
+                .map(|it| it.partition(key.as_bytes(), b"", 1 << 31));
             assert_eq!(found, hashes.map(|hash| hash & 0x7FFF_FFFF), "{key}");
         }
         // Java's "polygenelubricants".hashCode() is the least integer.
@@ -108,7 +123,10 @@ mod tests {
 
     #[test]
     fn malformed_text_is_decoded_as_by_java() {
-        assert_eq!(java_text(b"a\xED\xA0\x80b\xED\xB0c\xE4\xB8\xFF"), "a\u{FFFD}b\u{FFFD}c\u{FFFD}\u{FFFD}");
+        assert_eq!(
+            java_text(b"a\xED\xA0\x80b\xED\xB0c\xE4\xB8\xFF"),
+            "a\u{FFFD}b\u{FFFD}c\u{FFFD}\u{FFFD}"
+        );
     }
 
     #[test]

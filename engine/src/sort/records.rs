@@ -1,7 +1,7 @@
 //! The two forms that records take between steps.
 
 /// The longest record that can be sorted.
-pub const RECORD_BYTES_MAX: usize = 256 << 20;
+pub const RECORD_BYTES_MAX: usize = 512 << 20;
 
 /// What mappers and combiners write, and what combiners and reducers read. Each form has a
 /// *subject*: the part of a record that orders and partitioners look at.
@@ -50,7 +50,14 @@ impl<'a> Frame<'a> {
         let (key_bytes, value_bytes) = Self::lengths(bytes)?;
         let (key, rest) = bytes[Self::HEADER_BYTES..].split_at_checked(key_bytes)?;
         let (value, rest) = rest.split_at_checked(value_bytes)?;
-        Some((Self { key, value, flag: bytes[Self::HEADER_BYTES - 1] }, rest))
+        Some((
+            Self {
+                key,
+                value,
+                flag: bytes[Self::HEADER_BYTES - 1],
+            },
+            rest,
+        ))
     }
 
     /// The whole frames at the start of `bytes`.
@@ -66,6 +73,9 @@ impl<'a> Frame<'a> {
     #[inline]
     pub(super) fn lengths(bytes: &[u8]) -> Option<(usize, usize)> {
         let &[a, b, c, d, e, f, g, h, _] = bytes.first_chunk()?;
-        Some((u32::from_le_bytes([a, b, c, d]) as usize, u32::from_le_bytes([e, f, g, h]) as usize))
+        Some((
+            u32::from_le_bytes([a, b, c, d]) as usize,
+            u32::from_le_bytes([e, f, g, h]) as usize,
+        ))
     }
 }
