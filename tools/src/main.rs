@@ -4,11 +4,11 @@ mod console;
 mod options;
 mod run;
 mod session;
-mod units;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use pipemill::units;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

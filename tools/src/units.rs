@@ -52,6 +52,26 @@ pub fn format_size(bytes: u64) -> String {
     }
 }
 
+/// "12.3 MB/s".
+pub fn format_rate(bytes_per_second: f64) -> String {
+    format!("{}/s", format_size(bytes_per_second as u64))
+}
+
+/// "4.2 ms", "1.25 s", "3 min 20 s" or "2 h 5 min".
+pub fn format_seconds(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        _ if seconds < 0.1 => format!("{:.1} ms", seconds * 1e3),
+        ..60 => format!("{seconds:.2} s"),
+        whole @ ..3600 => format!("{} min {} s", whole / 60, whole % 60),
+        whole => format!("{} h {} min", whole / 3600, whole / 60 % 60),
+    }
+}
+
+/// "42%", for 0.42.
+pub fn format_share(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
 /// "1 file" or "2 files".
 pub fn format_count(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
