@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use crate::archive::FileOutcome;
 use crate::error::{Error, Result};
+use crate::input::Input;
 
 /// How long anything that waits on a pipe goes without looking at its [`Cancel`].
 pub(crate) const TICK: Duration = Duration::from_millis(50);
@@ -82,6 +84,9 @@ pub trait Observer: Send + Sync {
 
     /// Something that the user should know, though the job goes on.
     fn warning(&self, _message: &str) {}
+
+    /// What became of one input of a [`PerFile`](crate::PerFile) job.
+    fn file_ended(&self, _input: &Input, _outcome: FileOutcome) {}
 }
 
 struct Deaf;

@@ -44,6 +44,12 @@ pub enum Error {
         /// What the decoder said; usually holds a [`pipemill_codecs::DecodeError`].
         source: io::Error,
     },
+    /// An input that should be compressed is not.
+    #[error("{}: is not in any compressed format that pipemill reads", .0.display())]
+    NotCompressed(PathBuf),
+    /// This many inputs of a [`PerFile`](crate::PerFile) job failed. The observer has heard why.
+    #[error("{0} of the files failed")]
+    FilesFailed(u64),
     /// The output's name is taken.
     #[error("{} already exists", .0.display())]
     OutputExists(PathBuf),

@@ -1,14 +1,14 @@
 //! The description of a job, which every front end builds, and the way it is run.
 
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use pipemill_codecs::Codec;
 
+use crate::archive::{self, PerFile};
 use crate::context::Context;
 use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::input::{Decoding, Input};
+use crate::input::Input;
 use crate::map::{Chunking, Map, Plan};
 use crate::output::{Destination, Ordered, Output};
 use crate::reduce::Reduce;
@@ -25,6 +25,8 @@ pub struct Job {
     pub reduce: Option<Reduce>,
     /// Where the result goes.
     pub output: Output,
+    /// If set, each input is compressed, decompressed or tested by itself, with no map or reduce.
+    pub per_file: Option<PerFile>,
     /// The byte that ends a record.
     pub terminator: u8,
     /// How many times a task whose program failed is tried again.
@@ -41,6 +43,7 @@ impl Job {
             map: Map::default(),
             reduce: None,
             output: Output::default(),
+            per_file: None,
             terminator: b'\n',
             retries: 0,
             resources: Resources::default(),
@@ -56,6 +59,9 @@ impl Job {
             .map_or(0, |encoding| encoding.lane_bytes());
         let budget = Budget::new(&self.resources, encode_bytes, self.decode_lane_bytes())?;
         let context = &Context::new(&self.resources, budget, control)?;
+        if let Some(per_file) = &self.per_file {
+            return archive::run(context, self, per_file);
+        }
         let destination = Destination::open(&self.output, self.inputs.iter().map(Arc::as_ref))?;
         if let Some(dir) = destination.staging_dir() {
             context.staging_dir.get_or_init(|| dir.to_owned());
@@ -97,6 +103,15 @@ impl Job {
             "an unordered job can have neither a header nor retries".into()
         } else if self.reduce.is_some() {
             "sorting is not built yet".into()
+        } else if self.per_file.is_some() && (self.reduce.is_some() || !self.map.step.is_identity())
+        {
+            "a job that treats each file by itself has no mapper or reducer".into()
+        } else if self
+            .per_file
+            .as_ref()
+            .is_some_and(|it| it.removes_sources && !it.target.is_files())
+        {
+            "a source is removed only if its result is a file of its own".into()
         } else if self.map.normalises_line_ends && self.terminator != b'\n' {
             "line ends cannot be converted in records that do not end in LF".into()
         } else {
@@ -107,12 +122,17 @@ impl Job {
 
     /// What a lane needs to decode the inputs, as far as their names tell.
     fn decode_lane_bytes(&self) -> u64 {
-        let codecs = self.inputs.iter().filter_map(|input| match input.decoding {
-            Decoding::Plain => None,
-            Decoding::As(codec) => Some(codec),
-            Decoding::Detect if input.size_bytes().is_none() => Some(Codec::Bzip2),
-            Decoding::Detect => Codec::from_suffix(input.path.extension()?.as_bytes()),
-        });
+        let expected = |it: &Arc<Input>| {
+            it.decoding
+                .expected_codec(&it.path, it.size_bytes().is_none())
+        };
+        let reads_back = self.per_file.as_ref().is_some_and(|it| it.removes_sources);
+        let read_back = self
+            .output
+            .encoding
+            .filter(|_| reads_back)
+            .map(|it| it.codec);
+        let codecs = self.inputs.iter().filter_map(expected).chain(read_back);
         codecs.map(Codec::decode_lane_bytes).max().unwrap_or(0)
     }
 }

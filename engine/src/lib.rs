@@ -21,6 +21,7 @@
 #![warn(missing_docs)]
 
 mod aggregate;
+mod archive;
 mod attributes;
 mod context;
 mod control;
@@ -41,11 +42,12 @@ mod spool;
 mod step;
 
 pub use aggregate::Aggregate;
+pub use archive::{FileOutcome, PerFile, PerFileTarget, Selected, Selection, is_named_for};
 pub use context::{Context, Services};
 pub use control::{Cancel, Control, Counter, Counters, Observer};
 pub use error::{Error, Result};
 pub use feed::Feed;
-pub use input::{Content, Decoding, Input, Listing, list};
+pub use input::{Content, Decoding, Flaw, Input, Listing, list};
 pub use job::Job;
 pub use map::{Chunking, Map};
 pub use output::{Folder, Output, Target};

@@ -145,6 +145,8 @@ pub(crate) struct Budget {
     pub slot_count: usize,
     /// Blocks that are coded or sorted at once.
     pub lane_count: usize,
+    /// How many files the tasks may have open among them.
+    pub descriptor_count: usize,
     /// For data that waits for its turn.
     pub spool_bytes: u64,
 }
@@ -164,7 +166,8 @@ impl Budget {
         let up_to_jobs = |count: u64| (count as usize).clamp(1, jobs);
         let usable_bytes = memory_bytes - BASE_BYTES;
         let file_limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        let slots_by_files = file_limit.saturating_sub(FILES_RESERVED) / FILES_PER_SLOT;
+        let descriptor_count = file_limit.saturating_sub(FILES_RESERVED);
+        let slots_by_files = descriptor_count / FILES_PER_SLOT;
         let slot_count = up_to_jobs(slots_by_files.min(usable_bytes / 4 / SLOT_BYTES));
         let lane_count = up_to_jobs(usable_bytes * 5 / 8 / lane_bytes.max(1));
         let taken_bytes = slot_count as u64 * SLOT_BYTES + lane_count as u64 * lane_bytes;
@@ -173,6 +176,7 @@ impl Budget {
             memory_bytes,
             slot_count,
             lane_count,
+            descriptor_count: descriptor_count as usize,
             spool_bytes: (spare_bytes / 2).min(slot_count as u64 * SPOOL_BYTES_PER_SLOT),
         })
     }

@@ -96,7 +96,19 @@ pub struct Task<'a> {
     pub has_one_file: bool,
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    /// The first attempt at a task that names no input.
+    pub(crate) fn new(context: &'a Context, role: Role, number: usize) -> Self {
+        Self {
+            context,
+            role,
+            number,
+            attempt: 0,
+            spans: &[],
+            has_one_file: false,
+        }
+    }
+
     /// What the task reads, as a phrase to follow "on". Empty where there is nothing to say.
     pub fn describe_input(&self) -> String {
         match self.spans {

@@ -1,14 +1,19 @@
 //! The `pipemill` command: thin front ends that each build a job for the engine.
 
+mod archive;
 mod console;
 mod options;
 mod run;
 mod session;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use pipemill::units;
+
+use archive::{Action, ArchiveOptions, hide_unused};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -23,11 +28,52 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compress files, folders or a pipe; takes bzip2's flags
+    #[command(before_help = archive::COMPRESS_EXAMPLES, mut_args = hide_unused(Action::Compress))]
+    Compress(ArchiveOptions),
+    /// Decompress files, folders or a pipe, whatever the codec
+    #[command(mut_args = hide_unused(Action::Decompress))]
+    Decompress(ArchiveOptions),
+    /// Print files and folders, decompressing those that need it
+    #[command(mut_args = hide_unused(Action::Cat))]
+    Cat(ArchiveOptions),
+    /// Check that compressed files decode whole
+    #[command(mut_args = hide_unused(Action::Test))]
+    Test(ArchiveOptions),
     Run(run::RunOptions),
 }
 
+/// The arguments as they would be with the program under its own name.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let name = arguments
+        .first()
+        .and_then(|path| Path::new(path).file_name());
+    if let Some(command) = name.and_then(archive::arguments_for_link) {
+        arguments.splice(1..1, command);
+    } else if arguments
+        .get(1)
+        .is_some_and(|command| command == "compress")
+    {
+        archive::spell_out_long_levels(&mut arguments);
+    }
+    arguments
+}
+
 fn main() -> ExitCode {
-    match Cli::parse().command {
+    let cli = match Cli::try_parse_from(arguments()) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            // clap's own status for a mistake is 2, which to bzip2's users means damaged data.
+            return u8::from(error.use_stderr()).into();
+        }
+    };
+    match cli.command {
+        Command::Compress(options) => archive::main(Action::Compress, options),
+        Command::Decompress(options) => archive::main(Action::Decompress, options),
+        Command::Cat(options) => archive::main(Action::Cat, options),
+        Command::Test(options) => archive::main(Action::Test, options),
         Command::Run(options) => run::main(options),
     }
 }

@@ -2,13 +2,12 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pipemill_codecs::{BUFFER_BYTES, Bytes, Codec, DecodeOptions, Decoder, Source};
+use pipemill_codecs::{BUFFER_BYTES, Bytes, Codec, DecodeNote, DecodeOptions, Decoder, Source};
 
-use super::{Decoding, Input};
+use super::Input;
 use crate::context::Context;
 use crate::control::Cancel;
 use crate::error::{Error, Result};
@@ -86,7 +85,9 @@ impl Input {
         let pipe = Arc::new(self.open_descriptor()?);
         let source = PipeSource::new(context, Arc::clone(&pipe), &self.path, abandon);
         let mut source = Peeked::new(Box::new(source) as Box<dyn Source>);
-        let codec = self.codec(|| Ok(Bytes::copy_from_slice(source.peek(Codec::DETECT_BYTES)?)))?;
+        let codec = self.decoding.codec(&self.path, || {
+            Ok(Bytes::copy_from_slice(source.peek(Codec::DETECT_BYTES)?))
+        })?;
         Ok(Stored {
             source,
             codec,
@@ -100,9 +101,11 @@ impl Input {
         let source = file.range(0..u64::MAX).into_source(context);
         let mut source = Peeked::new(Box::new(source) as Box<dyn Source>);
         // A small file is read once, whole. A large one may never be read here at all.
-        let codec = self.codec(|| match file.size_bytes() <= BUFFER_BYTES as u64 {
-            true => Ok(source.extend().map(|_| source.head.clone())?),
-            false => file.read_at(context, 0, Codec::DETECT_BYTES),
+        let codec = self.decoding.codec(&self.path, || {
+            match file.size_bytes() <= BUFFER_BYTES as u64 {
+                true => Ok(source.extend().map(|_| source.head.clone())?),
+                false => file.read_at(context, 0, Codec::DETECT_BYTES),
+            }
         })?;
         Ok(Stored {
             source,
@@ -111,26 +114,22 @@ impl Input {
             pipe: None,
         })
     }
+}
 
-    fn codec(&self, head: impl FnOnce() -> Result<Bytes>) -> Result<Option<Codec>> {
-        Ok(match self.decoding {
-            Decoding::Plain => None,
-            Decoding::As(codec) => Some(codec),
-            Decoding::Detect => {
-                let head = head()?;
-                Codec::detect(&head).or_else(|| codec_without_signature(&self.path, &head))
-            }
-        })
+impl Stored {
+    /// Whether it starts as a compressed file does, however it is being read.
+    pub fn has_signature(&mut self) -> Result<bool> {
+        Ok(Codec::detect(self.source.peek(Codec::DETECT_BYTES)?).is_some())
     }
 }
 
-/// The codec that only the suffix of `path` can reveal.
-fn codec_without_signature(path: &Path, head: &[u8]) -> Option<Codec> {
-    match Codec::from_suffix(path.extension()?.as_bytes()).filter(|_| !head.is_empty())? {
-        Codec::Lz4 => Some(Codec::HadoopLz4),
-        codec @ (Codec::Deflate | Codec::HadoopSnappy) => Some(codec),
-        _ => None,
-    }
+/// Stored bytes that were passed over in decoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flaw {
+    /// Something that is not compressed data follows the end.
+    TrailingJunk,
+    /// Salvage skipped damaged data.
+    Lost,
 }
 
 /// The decoded bytes of an input. Its errors name the input, and its warnings go to the observer.
@@ -138,7 +137,7 @@ pub struct Content {
     body: Body,
     context: Context,
     path: PathBuf,
-    is_flawed: bool,
+    flaw: Option<Flaw>,
 }
 
 enum Body {
@@ -170,13 +169,13 @@ impl Content {
             body,
             context: context.clone(),
             path: path.to_owned(),
-            is_flawed: false,
+            flaw: None,
         }
     }
 
-    /// Whether stored bytes have been passed over so far: trailing junk, or salvaged damage.
-    pub fn is_flawed(&self) -> bool {
-        self.is_flawed
+    /// The worst that has been passed over so far.
+    pub fn flaw(&self) -> Option<Flaw> {
+        self.flaw
     }
 }
 
@@ -189,7 +188,10 @@ impl Source for Content {
         self.context.control.cancel.check()?;
         let piece = decoder.pull();
         for note in decoder.take_notes() {
-            self.is_flawed = true;
+            self.flaw = self.flaw.max(Some(match note {
+                DecodeNote::TrailingJunk { .. } => Flaw::TrailingJunk,
+                DecodeNote::Lost { .. } => Flaw::Lost,
+            }));
             let warning = format!("{}: {note}", self.path.display());
             self.context.control.observer.warning(&warning);
         }

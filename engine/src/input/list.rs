@@ -25,12 +25,10 @@ pub fn list(names: &[impl AsRef<Path>]) -> Result<Listing> {
     for name in names.iter().map(AsRef::as_ref) {
         if name == Path::new("-") {
             listing.inputs.push(Input::stdin()?);
-        } else if is_glob(name) && name.symlink_metadata().is_err() {
-            for path in expand(name)? {
+        } else {
+            for path in expand_glob(name)? {
                 listing.add(path)?;
             }
-        } else {
-            listing.add(name.to_owned())?;
         }
     }
     Ok(listing)
@@ -64,8 +62,12 @@ fn is_glob(name: &Path) -> bool {
     path_bytes(name).iter().any(|byte| b"*?[{".contains(byte))
 }
 
-/// Matches one component at a time, as a shell does, and by bytes, so that no name is passed over.
-fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
+/// What `pattern` stands for: itself, unless it is a glob and no file's name. Matches one component
+/// at a time, as a shell does, and by bytes, so that no name is passed over.
+pub fn expand_glob(pattern: &Path) -> Result<Vec<PathBuf>> {
+    if !is_glob(pattern) || pattern.symlink_metadata().is_ok() {
+        return Ok(vec![pattern.to_owned()]);
+    }
     let mut paths = vec![PathBuf::new()];
     for component in pattern.iter().map(Path::new) {
         if !is_glob(component) {

@@ -1,6 +1,7 @@
 //! What a job reads. Inputs are listed once, and [`Input::open`] is the only way to their bytes.
 
 mod content;
+mod decoding;
 mod list;
 pub(crate) mod walk;
 
@@ -11,10 +12,10 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pipemill_codecs::Codec;
-
-pub use content::Content;
-pub(crate) use content::Peeked;
+pub use content::{Content, Flaw};
+pub(crate) use content::{Peeked, Stored};
+pub use decoding::Decoding;
+pub(crate) use list::expand_glob;
 pub use list::{Listing, list};
 
 use crate::error::{Doing, Error, Result};
@@ -36,18 +37,6 @@ impl From<&Metadata> for FileId {
     }
 }
 
-/// How an input's stored bytes become its content.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Decoding {
-    /// By its first bytes, or by its suffix for the formats that have no signature.
-    #[default]
-    Detect,
-    /// They are the content.
-    Plain,
-    /// Through this codec.
-    As(Codec),
-}
-
 /// One file or pipe, as it was when listed.
 #[derive(Clone, Debug)]
 pub struct Input {
@@ -55,6 +44,10 @@ pub struct Input {
     pub path: PathBuf,
     /// How it is decoded.
     pub decoding: Decoding,
+    /// Its path from the folder that was named, if a [`Selection`](crate::Selection) found it there.
+    pub found_as: Option<PathBuf>,
+    /// Whether it has other hard links, and so may not be removed.
+    pub(crate) is_shared: bool,
     pub(crate) id: FileId,
     size_bytes: Option<u64>,
     stdin: Option<Arc<File>>,
@@ -79,6 +72,8 @@ impl Input {
         let has_size = metadata.is_file() && (metadata.len() > 0 || !is_proc());
         Self {
             decoding: Decoding::default(),
+            found_as: None,
+            is_shared: false,
             id: metadata.into(),
             size_bytes: has_size.then_some(metadata.len()),
             stdin: None,
@@ -98,11 +93,9 @@ impl Input {
                 file.seek(SeekFrom::Start(metadata.len()))?;
             }
             io::Result::Ok(Self {
-                path: path.to_owned(),
-                decoding: Decoding::default(),
-                id: (&metadata).into(),
                 size_bytes: is_whole.then_some(metadata.len()),
                 stdin: Some(file.into()),
+                ..Self::listed(path.to_owned(), &metadata)
             })
         };
         describe().doing("read", path)
@@ -133,6 +126,19 @@ impl Input {
             &self.path,
             size_bytes,
         ))
+    }
+
+    /// Opens a regular file to be read as far as it goes now, and describes it.
+    pub(crate) fn open_file_as_it_is(&self) -> Result<(OpenFile, Metadata)> {
+        if self.size_bytes.is_none() || self.is_stdin() {
+            return Err(Error::input(
+                &self.path,
+                "is not a regular file; -c reads it",
+            ));
+        }
+        let file = self.open_descriptor()?;
+        let metadata = file.metadata().doing("open", &self.path)?;
+        Ok((OpenFile::new(file, &self.path, metadata.len()), metadata))
     }
 
     fn open_descriptor(&self) -> Result<File> {

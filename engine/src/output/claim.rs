@@ -6,6 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,8 @@ use crate::error::{Doing, Error, Result};
 use crate::input::FileId;
 
 const SUFFIX: &str = ".pipemill-tmp";
+pub const NEW_SUFFIX: &str = ".pipemill-new";
+pub const OLD_SUFFIX: &str = ".pipemill-old";
 
 /// Leaves room for a dot and a suffix within the 255 bytes that a name may have.
 const NAME_BYTES_MAX: usize = 230;
@@ -33,6 +36,20 @@ pub fn beside(target: &Path, suffix: &str) -> PathBuf {
     }
     hidden.push(suffix);
     target.with_file_name(hidden)
+}
+
+/// Whether `name` is one that claims use.
+pub fn is_temporary(name: &OsStr) -> bool {
+    is_beside(name, SUFFIX)
+}
+
+/// Whether `name` is that of an output folder on its way in or out.
+pub fn is_staging(name: &OsStr) -> bool {
+    is_beside(name, NEW_SUFFIX) || is_beside(name, OLD_SUFFIX)
+}
+
+fn is_beside(name: &OsStr, suffix: &str) -> bool {
+    name.as_bytes().starts_with(b".") && name.as_bytes().ends_with(suffix.as_bytes())
 }
 
 /// The folder that holds `path`.
@@ -89,9 +106,10 @@ impl Claim {
         })
     }
 
-    /// Whether `name` is one that claims use.
-    pub fn is_temporary(name: &OsStr) -> bool {
-        name.as_bytes().starts_with(b".") && name.as_bytes().ends_with(SUFFIX.as_bytes())
+    /// Has the disk begin on what has been written, so that a later sync has less to wait for.
+    pub fn start_writing_out(&self) {
+        // SAFETY: the call takes plain integers. It is only a hint: the sync reports any failure.
+        unsafe { libc::sync_file_range(self.file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
     }
 
     /// Gives the file its final name.

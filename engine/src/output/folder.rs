@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use pipemill_codecs::Encoding;
 
-use super::claim::{Claim, beside, folder_of, sync_folder_of};
+use super::claim::{Claim, NEW_SUFFIX, OLD_SUFFIX, beside, folder_of, sync_folder_of};
 use super::{Folder, check_apart};
 use crate::error::{Doing, Error, Result};
 use crate::input::Input;
@@ -41,8 +41,7 @@ impl StagedFolder {
         fs::create_dir_all(parent).doing("create", parent)?;
         let staged = Self {
             claim: Claim::new(&target, 0o600)?,
-            staging: std::path::absolute(beside(&target, ".pipemill-new"))
-                .doing("create", &target)?,
+            staging: std::path::absolute(beside(&target, NEW_SUFFIX)).doing("create", &target)?,
             is_lazy: folder.is_lazy,
             marks_success: folder.marks_success,
             may_replace,
@@ -64,7 +63,7 @@ impl StagedFolder {
     }
 
     fn aside(&self) -> PathBuf {
-        beside(&self.claim.target, ".pipemill-old")
+        beside(&self.claim.target, OLD_SUFFIX)
     }
 
     /// Where part `number` of `count` is written, and what it will be called.

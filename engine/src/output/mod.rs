@@ -194,7 +194,7 @@ fn file<'a>(
         return Err(Error::OutputExists(path.to_owned()));
     }
     let claim = Claim::new(&path.canonicalize().doing("replace", path)?, 0o600)?;
-    crate::attributes::copy_access(&old, &claim.file).doing("replace", path)?;
+    crate::attributes::copy_access(path, &old, &claim.file).doing("replace", path)?;
     Ok(Form::File(claim))
 }
 

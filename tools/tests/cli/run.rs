@@ -1,6 +1,6 @@
 //! `run` gives what the shell pipeline gives.
 
-use crate::support::{Sandbox, assert_same, bunzip2, log_lines};
+use crate::support::{Sandbox, assert_same, bunzip2, log_lines, odd_files};
 
 #[test]
 fn output_equals_the_pipeline_down_every_path() {
@@ -43,4 +43,162 @@ fn output_equals_the_pipeline_down_every_path() {
         ["_SUCCESS", "part-00000", "part-00001", "part-00002"]
     );
     assert_eq!(sandbox.names("."), ["logs", "out.bz2", "parts"]);
+}
+
+#[test]
+fn odd_files_come_through_whole() {
+    let sandbox = Sandbox::new();
+    for (_, content) in odd_files() {
+        sandbox.write("in", &content);
+        let run = "pipemill run -m 'cat -' --chunk-size 300k";
+        for script in [
+            format!("{run} in"),
+            format!("pipemill compress -1c in | {run}"),
+        ] {
+            sandbox.bash(&script).prints(&content);
+        }
+    }
+}
+
+#[test]
+fn a_newline_is_supplied_only_where_lines_would_join() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a", "a").write("b", "b").write("empty", "");
+    for options in [
+        "",
+        "-m 'cat -'",
+        "-m 'cat -' --pack-files",
+        "-m 'head -n 9'",
+    ] {
+        sandbox
+            .bash(&format!("pipemill run {options} a empty b empty"))
+            .prints("a\nb");
+    }
+}
+
+#[test]
+fn a_mapper_that_looks_across_lines_gets_them_all() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("logs/a", log_lines(1, 1_500_000))
+        .write("logs/b", log_lines(2, 9000));
+    for mapper in [
+        "tail -n +2",
+        "wc -l",
+        "grep -c WARN",
+        "awk \"NR % 999 == 0\"",
+        "cut -c1-4 | sort | uniq -c",
+    ] {
+        let expected = sandbox.bash(&format!("cat logs/* | {mapper}"));
+        let ran = sandbox.bash(&format!("pipemill run -m '{mapper}' logs"));
+        ran.prints(expected.succeeds())
+            .says("one process gets all the input");
+    }
+}
+
+#[test]
+fn inputs_are_listed_in_order_and_named_to_the_mapper() {
+    let sandbox = Sandbox::new();
+    for name in ["d/b", "d/a/z", "d/a-$(x)", "d/.dot", "d/_SUCCESS"] {
+        sandbox.write(name, "line\n");
+    }
+    let ran = sandbox.bash("pipemill run -m 'echo \"$map_input_file\"' d");
+    ran.prints("d/a-$(x)\nd/a/z\nd/b\n")
+        .says("2 hidden or special names skipped");
+    sandbox
+        .bash("pipemill run 'd/*.gz'")
+        .exits(1)
+        .says("no file matches");
+    sandbox
+        .bash("pipemill run -o out d missing")
+        .exits(1)
+        .says("cannot read missing");
+    assert_eq!(sandbox.names("."), ["d"]);
+}
+
+#[test]
+fn outputs_that_would_destroy_something_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("in", "new\n")
+        .write("old", "old\n")
+        .write("d/notes", "mine\n")
+        .write("job/part-00000", "x\n");
+    let refusals = [
+        ("-o old in", "already exists"),
+        ("-f -m false -o old in", "exited with status 1"),
+        ("-f -o in in", "also the output"),
+        ("in >> in", "also the output"),
+        ("-f -o d/ in", "not a job's output"),
+        ("-f -o job/ job", "inside the output"),
+    ];
+    for (arguments, message) in refusals {
+        sandbox
+            .bash(&format!("pipemill run {arguments}"))
+            .exits(1)
+            .says(message);
+    }
+    sandbox
+        .bash("cat in old d/* job/*; ls -A")
+        .prints("new\nold\nmine\nx\nd\nin\njob\nold\n");
+}
+
+#[test]
+fn only_real_failures_fail_the_job() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log", log_lines(1, 1_500_000));
+    for mapper in [
+        "grep absent",
+        "grep absent | cut -f1",
+        "cat | head -n 0",
+        "true",
+        "exit 3' --allow-exit '2,3",
+    ] {
+        sandbox
+            .bash(&format!("pipemill run --whole-files -m '{mapper}' log"))
+            .prints("");
+    }
+    let failures = [
+        ("echo it broke >&2; exit 3", "it broke"),
+        ("grep -f absent | cat", "status 2 in `grep -f absent`"),
+        ("false | cat", "status 1"),
+        ("kill -SEGV $$", "SIGSEGV"),
+        ("no-such-program", "not found"),
+    ];
+    for (mapper, message) in failures {
+        let ran = sandbox.bash(&format!("pipemill run -m '{mapper}' -o out.bz2 log"));
+        ran.exits(1)
+            .says(&format!("the mapper `{mapper}`"))
+            .says(" on log")
+            .says(message);
+        assert_eq!(sandbox.names("."), ["log"]);
+    }
+}
+
+#[test]
+fn no_order_of_reading_and_writing_deadlocks() {
+    let (sandbox, log) = (Sandbox::new(), log_lines(1, 5_000_000));
+    sandbox.write("log", &log);
+    let mappers = [
+        "head -c 20000000 /dev/zero >&2; cat",
+        "tee /dev/stderr",
+        "all=$(cat); echo \"$all\"",
+    ];
+    for mapper in mappers {
+        let script =
+            format!("pipemill run --memory 32M --chunk-size 2M -m '{mapper}' log 2> /dev/null");
+        sandbox.bash(&script).prints(&log);
+    }
+}
+
+#[test]
+#[ignore = "needs GNU time"]
+fn a_line_of_200_mb_passes_in_little_memory() {
+    let sandbox = Sandbox::new();
+    let script = "(echo first; head -c 200000000 /dev/zero | tr '\\0' x; printf '\\nlast') > long
+        peak() { /usr/bin/time -a -o peaks -f %M pipemill \"$@\"; }
+        peak run -j 2 -m 'cat -' long | cmp - long
+        peak compress -j 2 < long | peak run -j 2 --memory 64M -m 'cat -' | cmp - long
+        awk '$1 > 128 * 1024' peaks";
+    sandbox.bash(script).prints("");
 }

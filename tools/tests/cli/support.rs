@@ -165,3 +165,18 @@ pub fn bunzip2(archive: &[u8]) -> Vec<u8> {
         .unwrap();
     content
 }
+
+/// Files as users really have them, by name.
+pub fn odd_files() -> Vec<(&'static str, Vec<u8>)> {
+    let noise = (0..300_000_u64)
+        .map(|it| (it.wrapping_mul(it + 7).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as u8);
+    vec![
+        ("binary", noise.collect()),
+        ("bom-crlf", b"\xEF\xBB\xBFa\tb\r\n\r\nc\r\n".to_vec()),
+        ("empty", Vec::new()),
+        ("gbk-nul", b"\xD6\xD0\xCE\xC4\t\0\n\n\r".to_vec()),
+        ("like-bzip2", b"BZh9 is how this line starts\n".to_vec()),
+        ("log", log_lines(1, 1_200_000)),
+        ("no-newline", vec![b'x'; 1_500_000]),
+    ]
+}

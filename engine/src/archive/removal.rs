@@ -1,0 +1,122 @@
+//! The last steps for sources whose results have been matched: sync the result, name it, sync its
+//! folder, and only then remove the source.
+//!
+//! Small files take each step together, so that they share one commit of the file system's journal
+//! and one sync of their folder.
+
+use std::collections::HashSet;
+use std::fs;
+
+use super::original::Original;
+use super::{FileOutcome, Run};
+use crate::error::{Doing, Error, Result};
+use crate::input::FileId;
+use crate::output::claim::{Claim, folder_of, sync_folder_of};
+use crate::read::OpenFile;
+
+/// Syncing gains nothing from a larger batch.
+const BATCH_FILES_MAX: usize = 128;
+
+/// Larger sources are removed at once, for the space may be needed by the next.
+const BATCH_BYTES_MAX: u64 = 4 << 20;
+
+/// The source, the result and its claim.
+const DESCRIPTORS_PER_FILE: usize = 3;
+
+/// A source, and a file that holds its content.
+pub struct Removal {
+    pub index: usize,
+    pub original: Original,
+    pub result: OpenFile,
+    /// Where the result is new: its claim, and whether it replaces an older one.
+    pub claim: Option<(Claim, bool)>,
+}
+
+/// One driver's batch. If it is dropped, its sources stay and its new results go.
+pub struct Removals<'a> {
+    run: &'a Run<'a>,
+    batch: Vec<Removal>,
+    files_max: usize,
+}
+
+impl<'a> Removals<'a> {
+    pub fn new(run: &'a Run<'a>) -> Self {
+        let share = run.context.budget.descriptor_count / run.driver_count().max(1);
+        Self {
+            run,
+            batch: Vec::new(),
+            files_max: (share / DESCRIPTORS_PER_FILE).clamp(1, BATCH_FILES_MAX),
+        }
+    }
+
+    pub fn add(&mut self, removal: Removal) {
+        self.batch.push(removal);
+        let sizes = self.batch.iter().map(|it| it.original.metadata.len());
+        if self.batch.len() >= self.files_max || sizes.sum::<u64>() >= BATCH_BYTES_MAX {
+            self.settle();
+        }
+    }
+
+    pub fn settle(&mut self) {
+        self.step(|it| {
+            Ok(it
+                .result
+                .file()
+                .sync_all()
+                .doing("sync", it.result.path())?)
+        });
+        let mut is_new = HashSet::new();
+        self.step(|removal| {
+            removal.original.check_quiet(removal.original.path())?;
+            if let Some((claim, replaces)) = removal.claim.take() {
+                claim.publish(replaces)?;
+                is_new.extend((!replaces).then_some(removal.index));
+            }
+            Ok(())
+        });
+        let mut synced = HashSet::new();
+        for removal in self.batch.drain(..) {
+            let target = removal.result.path();
+            let mut finish = || {
+                if !synced.contains(folder_of(target)) {
+                    sync_folder_of(target)?;
+                    synced.insert(folder_of(target).to_owned());
+                }
+                removal.original.remove(|| check_named(&removal.result))
+            };
+            let outcome = finish().err().unwrap_or_else(|| FileOutcome::Done {
+                result: Some((target.to_owned(), removal.result.size_bytes())),
+                flaw: None,
+            });
+            if matches!(outcome, FileOutcome::InUse(_)) && is_new.contains(&removal.index) {
+                // If it stays, it is a sound archive of what the source held.
+                let _ = fs::remove_file(target);
+            }
+            self.run.report(removal.index, outcome);
+        }
+    }
+
+    /// Takes one step for the whole batch. Those that fail it end there.
+    fn step(&mut self, mut step: impl FnMut(&mut Removal) -> Result<(), FileOutcome>) {
+        self.batch.retain_mut(|removal| {
+            let failure = step(removal).err();
+            failure
+                .map(|outcome| self.run.report(removal.index, outcome))
+                .is_none()
+        });
+    }
+}
+
+/// Another job may be turning the result back into the source, and about to remove it.
+fn check_named(result: &OpenFile) -> Result<()> {
+    let path = result.path();
+    let (named, held) = (path.symlink_metadata(), result.file().metadata());
+    let (named, held) = (named.doing("find", path)?, held.doing("find", path)?);
+    if FileId::from(&named) != FileId::from(&held) || named.len() != result.size_bytes() {
+        return Err(Error::input(
+            path,
+            "changed before its source was removed, so that is kept",
+        ));
+    }
+    Ok(())
+}
