@@ -8,6 +8,7 @@ mod crc;
 pub mod decode;
 pub mod encode;
 mod markers;
+mod prefetch;
 mod read;
 mod read_ahead;
 mod salvage;
@@ -41,6 +42,26 @@ fn header_level(head: &[u8]) -> Option<u32> {
 
 fn add_to_stream_crc(stream_crc: u32, block_crc: u32) -> u32 {
     stream_crc.rotate_left(1) ^ block_crc
+}
+
+/// Every instruction set that this CPU has, from the best down to the baseline.
+#[cfg(test)]
+fn cpus() -> Vec<fearless_simd::Level> {
+    use fearless_simd::Level;
+
+    let best = Level::new();
+    let mut cpus = vec![best];
+    #[cfg(target_arch = "x86_64")]
+    cpus.extend(
+        [
+            best.as_avx2().map(Level::Avx2),
+            best.as_sse4_2().map(Level::Sse4_2),
+        ]
+        .iter()
+        .flatten(),
+    );
+    cpus.push(Level::baseline());
+    cpus
 }
 
 pub(crate) struct Bzip2;

@@ -1,5 +1,7 @@
 //! Undoes the Burrows-Wheeler transform.
 
+use fearless_simd::Level;
+
 use super::grow;
 use super::jumps::Jumps;
 use super::links::{Links, SMALL_BLOCK_ROWS, Span, plain_byte, step_of, write_spans};
@@ -43,16 +45,19 @@ impl Inverter {
             let mark = |link| step_of(link) as u16;
             self.walk
                 .run(links, &self.stop_rows, &mut self.step_trail, mark);
-            length = self
-                .jumps
-                .spelling
-                .spell_all(self.walk.stretches(&self.step_trail), &mut self.text);
+            length = self.jumps.spelling.spell_all(
+                Level::new(),
+                &self.step_trail,
+                self.walk.stretches(),
+                &mut self.text,
+            );
         } else {
             choose_stops(&mut self.stop_rows, origin_row, links.row_count, &[]);
             write_spans(&mut links.table, &links.wide);
             self.walk
                 .run(links, &self.stop_rows, &mut self.byte_trail, plain_byte);
-            for bytes in self.walk.stretches(&self.byte_trail) {
+            for stretch in self.walk.stretches() {
+                let bytes = &self.byte_trail[stretch];
                 self.text[length..][..bytes.len()].copy_from_slice(bytes);
                 length += bytes.len();
             }

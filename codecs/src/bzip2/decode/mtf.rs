@@ -40,6 +40,9 @@ const fn moves<const N: usize>() -> [[u8; N]; N] {
 }
 
 /// Keeps the first 32 bytes in a vector, and goes to memory for the rest.
+///
+/// Bytes are read from a stored copy. Indexing the vector makes the compiler take it apart, which
+/// is three times slower.
 #[inline(always)]
 fn resolve_portable<S: Simd>(simd: S, list: &mut [u8; 256], ranks: &mut [u8]) {
     static MOVES: [[u8; 32]; 32] = moves();
@@ -52,7 +55,8 @@ fn resolve_portable<S: Simd>(simd: S, list: &mut [u8; 256], ranks: &mut [u8]) {
             let second = u8x32::from_slice(simd, &MOVES[usize::from(pair[1])]);
             head = head.swizzle_dyn(first.swizzle_dyn(second));
             // The second rank is not zero, so it leaves the first's byte right behind its own.
-            *pair = [head[1], head[0]];
+            head.store_slice(&mut list[..32]);
+            *pair = [list[1], list[0]];
             next += 2;
             continue;
         }
@@ -71,10 +75,10 @@ fn resolve_portable<S: Simd>(simd: S, list: &mut [u8; 256], ranks: &mut [u8]) {
                 before = part;
             }
         }
-        ranks[next] = head[0];
+        head.store_slice(&mut list[..32]);
+        ranks[next] = list[0];
         next += 1;
     }
-    head.store_slice(&mut list[..32]);
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -4,14 +4,14 @@
 //! significant first. So each symbol adds a number of rows that depends only on how many digits
 //! come just before it, and the runs start at the sums of those.
 
-use std::hint::select_unpredictable;
-
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 use super::BLOCK_BYTES_MAX;
 
 /// Vector stores may write this many elements past the last run.
-pub const SLACK: usize = 16;
+pub const SLACK: usize = 64;
+/// A count with more digits makes any block too long.
+const DIGITS_MAX: u32 = 20;
 
 /// What carries over from one batch of symbols to the next.
 #[derive(Clone, Copy, Default, Debug, PartialEq)]
@@ -29,37 +29,64 @@ impl Tally {
         if let Some(cpu) = Level::new().as_avx512() {
             return split_avx512(cpu, self, symbols, ranks, starts);
         }
-        dispatch!(Level::new(), _ => self.split_portable(symbols, ranks, starts))
+        dispatch!(Level::new(), simd => self.split_portable(simd, symbols, ranks, starts))
     }
 
+    /// Works run by run on masks. A run's digits, with a one bit for the rank that ends it, read
+    /// as the run's length.
     #[inline(always)]
-    fn split_portable(
+    fn split_portable<S: Simd>(
         &mut self,
+        simd: S,
         symbols: &[u8],
         ranks: &mut [u8],
         starts: &mut [u32],
     ) -> Option<usize> {
-        let Self {
-            mut row_count,
-            mut digit_count,
-        } = *self;
+        let (mut row_count, mut digit_count) = (u64::from(self.row_count), self.digit_count);
         let mut run_count = 0;
-        for &symbol in symbols {
-            // A digit writes a run too, but the next symbol overwrites it.
-            ranks[run_count] = symbol.wrapping_sub(1);
-            starts[run_count] = row_count;
-            let is_rank = symbol > 1;
-            run_count += usize::from(is_rank);
-            row_count += select_unpredictable(is_rank, 1, (u32::from(symbol) + 1) << digit_count);
-            digit_count = select_unpredictable(is_rank, 0, digit_count + 1);
-            if row_count as usize > BLOCK_BYTES_MAX {
+        for chunk in symbols.chunks(64) {
+            let vector = chunk.try_into().unwrap_or_else(|_| {
+                let mut padded = [0; 64];
+                padded[..chunk.len()].copy_from_slice(chunk);
+                padded
+            });
+            let vector = u8x64::from_slice(simd, &vector);
+            let is_rank = vector.simd_gt(1);
+            (vector - 1)
+                .compress(is_rank)
+                .store_slice(&mut ranks[run_count..][..64]);
+            let (mut rank_bits, one_bits) = (is_rank.to_bitmask(), vector.simd_ne(0).to_bitmask());
+            let starts = &mut starts[run_count..][..rank_bits.count_ones() as usize];
+            run_count += starts.len();
+
+            // Digits at either end of the chunk belong to counts that reach beyond it.
+            let rows_of = |from: u32, to: u32, earlier: u32| {
+                (earlier + to - from <= DIGITS_MAX).then(|| {
+                    let end = 1 << (to - from);
+                    ((one_bits.wrapping_shr(from) & (end - 1) | end) - 1) << earlier
+                })
+            };
+            let mut place = 0;
+            if let [first, others @ ..] = starts {
+                place = rank_bits.trailing_zeros() + 1;
+                row_count += rows_of(0, place - 1, std::mem::take(&mut digit_count))?;
+                *first = row_count as u32;
+                for start in others {
+                    rank_bits &= rank_bits - 1;
+                    let through_rank = rank_bits ^ (rank_bits - 1);
+                    row_count += (one_bits & through_rank) >> place;
+                    place = through_rank.count_ones();
+                    *start = row_count as u32;
+                }
+                row_count += 1;
+            }
+            row_count += rows_of(place, chunk.len() as u32, digit_count)?;
+            digit_count += chunk.len() as u32 - place;
+            if row_count > BLOCK_BYTES_MAX as u64 {
                 return None;
             }
         }
-        *self = Self {
-            row_count,
-            digit_count,
-        };
+        (self.row_count, self.digit_count) = (row_count as u32, digit_count);
         Some(run_count)
     }
 }
@@ -67,7 +94,7 @@ impl Tally {
 #[cfg(target_arch = "x86_64")]
 fearless_simd::kernel!(
     fn split_avx512(
-        _cpu: Avx512,
+        cpu: Avx512,
         tally: &mut Tally,
         symbols: &[u8],
         ranks: &mut [u8],
@@ -76,7 +103,7 @@ fearless_simd::kernel!(
         use std::arch::x86_64::*;
 
         // A digit this far into a count makes the block too long, so later ones need weigh no more.
-        let digits_max = _mm512_set1_epi32(20);
+        let digits_max = _mm512_set1_epi32(DIGITS_MAX as i32);
         let (zero, one) = (_mm512_setzero_si512(), _mm512_set1_epi32(1));
         let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
         let lanes_from_top = _mm512_sub_epi32(_mm512_set1_epi32(32), lanes);
@@ -112,8 +139,8 @@ fearless_simd::kernel!(
 
             let new_starts = _mm512_maskz_compress_epi32(is_rank, firsts);
             let new_ranks = _mm512_maskz_compress_epi32(is_rank, _mm512_sub_epi32(symbols, one));
-            let starts = &mut starts[run_count..run_count + SLACK];
-            let ranks = &mut ranks[run_count..run_count + SLACK];
+            let starts = &mut starts[run_count..run_count + 16];
+            let ranks = &mut ranks[run_count..run_count + 16];
             // SAFETY: both slices have 16 elements.
             unsafe {
                 _mm512_storeu_si512(starts.as_mut_ptr().cast(), new_starts);
@@ -129,7 +156,12 @@ fearless_simd::kernel!(
         }
         Some(
             run_count
-                + tally.split_portable(rest, &mut ranks[run_count..], &mut starts[run_count..])?,
+                + tally.split_portable(
+                    cpu,
+                    rest,
+                    &mut ranks[run_count..],
+                    &mut starts[run_count..],
+                )?,
         )
     }
 );
@@ -138,27 +170,52 @@ fearless_simd::kernel!(
 mod tests {
     use super::super::tests::Dice;
     use super::*;
+    use crate::bzip2::cpus;
+
+    fn split_plainly(tally: &mut Tally, symbols: &[u8]) -> Option<(Vec<u8>, Vec<u32>)> {
+        let (mut ranks, mut starts) = (Vec::new(), Vec::new());
+        for &symbol in symbols {
+            if symbol > 1 {
+                ranks.push(symbol - 1);
+                starts.push(tally.row_count);
+                (tally.row_count, tally.digit_count) = (tally.row_count + 1, 0);
+            } else {
+                tally.row_count += (u32::from(symbol) + 1) << tally.digit_count;
+                tally.digit_count += 1;
+            }
+            if tally.row_count as usize > BLOCK_BYTES_MAX {
+                return None;
+            }
+        }
+        Some((ranks, starts))
+    }
 
     #[test]
-    fn the_fastest_kernel_matches_the_portable_one() {
+    fn every_kernel_matches_a_plain_loop() {
         let mut dice = Dice(1);
-        for _ in 0..2000 {
-            let (mut fast, mut portable) = (Tally::default(), Tally::default());
-            let rank_odds = 1 + dice.below(12);
+        let kernels: Vec<_> = cpus().into_iter().map(Some).chain([None]).collect();
+        for portable_on in kernels.into_iter().cycle().take(6000) {
+            let (mut tally, mut plain) = (Tally::default(), Tally::default());
+            let rank_odds = 1 + dice.scaled(40);
             for _ in 0..4 {
-                let symbols: Vec<u8> = (0..dice.below(120))
-                    .map(|_| if dice.below(rank_odds) == 0 { dice.below(256) } else { dice.below(2) } as u8)
-                    .collect();
-                let (mut ranks, mut starts) = ([[0; 140]; 2], [[0; 140]; 2]);
-                let count = fast.split(&symbols, &mut ranks[0], &mut starts[0]);
-                assert_eq!(
-                    count,
-                    portable.split_portable(&symbols, &mut ranks[1], &mut starts[1])
-                );
-                let Some(count) = count else { break };
-                assert_eq!(ranks[0][..count], ranks[1][..count]);
-                assert_eq!(starts[0][..count], starts[1][..count]);
-                assert_eq!(fast, portable);
+                let mut symbols = vec![0; dice.below(200)];
+                for symbol in &mut symbols {
+                    let bound = if dice.below(rank_odds) == 0 { 256 } else { 2 };
+                    *symbol = dice.below(bound) as u8;
+                }
+                let (mut ranks, mut starts) = ([0; 200 + SLACK], [0; 200 + SLACK]);
+                let count = match portable_on {
+                    Some(cpu) => dispatch!(cpu, simd => {
+                        tally.split_portable(simd, &symbols, &mut ranks, &mut starts)
+                    }),
+                    None => tally.split(&symbols, &mut ranks, &mut starts),
+                };
+                let runs = count.map(|count| (ranks[..count].to_vec(), starts[..count].to_vec()));
+                assert_eq!(runs, split_plainly(&mut plain, &symbols));
+                if runs.is_none() {
+                    break;
+                }
+                assert_eq!(tally, plain);
             }
         }
     }

@@ -1,14 +1,22 @@
 //! Turns the steps of a walk with jumps back into text.
 
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch, prelude::*, u16x32};
+
+use super::super::prefetch::prefetch;
 use super::links::{PLAIN_STEPS, plain_byte};
-use super::walk::STRETCH_MARKS_MAX;
+use super::walk::{SPARE_MARKS, STRETCH_MARKS_MAX};
 
 /// Twice this saves as much in the walk as the further round of joining costs.
 pub const TEXT_BYTES_MAX: usize = 16;
 /// Plain bytes are copied this many at a time.
 const COPY_BYTES: usize = 32;
-/// The room needed past the end of the text: the most that one stretch can write.
-pub const SLACK_BYTES: usize = STRETCH_MARKS_MAX * TEXT_BYTES_MAX + COPY_BYTES;
+/// Powers of two above the steps of a stretch and its text, so that masks replace bounds checks.
+const STEPS_BOUND: usize = (STRETCH_MARKS_MAX + 1).next_power_of_two();
+const TEXT_BOUND: usize = STEPS_BOUND * TEXT_BYTES_MAX;
+/// The room needed past the end of the text.
+pub const SLACK_BYTES: usize = TEXT_BOUND + COPY_BYTES;
 
 /// The text of every step.
 #[derive(Default)]
@@ -40,116 +48,101 @@ impl Spelling {
         self.lengths.push(length);
     }
 
-    /// Writes the texts of all steps in `stretches`, and returns their length.
-    pub fn spell_all<'a>(
+    /// Writes the texts of the steps in `stretches` of a padded `trail`, and returns their length.
+    pub fn spell_all(
         &self,
-        stretches: impl Iterator<Item = &'a [u16]>,
+        cpu: Level,
+        trail: &[u16],
+        stretches: impl Iterator<Item = Range<usize>>,
         output: &mut [u8],
     ) -> usize {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(cpu) = fearless_simd::Level::new().as_avx512() {
-            return spell_avx512(cpu, self, stretches, output);
-        }
-        self.spell_portable(stretches, output)
+        let mut sifted = Sifted {
+            plain: [0; _],
+            jump_places: [0; _],
+        };
+        let mut length = 0;
+        let mut stretches = stretches.peekable();
+        dispatch!(cpu, simd => while let Some(stretch) = stretches.next() {
+            if let Some(next) = stretches.peek() {
+                (0..8).for_each(|line| prefetch(trail, next.start + 32 * line));
+            }
+            let jump_count = sifted.fill(simd, &trail[stretch.start..], stretch.len());
+            let room = output[length..].first_chunk_mut().expect("there is slack");
+            length += self.spell(&trail[stretch], &sifted, jump_count, room);
+        });
+        length
     }
 
-    fn spell_portable<'a>(
+    /// Most steps are plain, so what lies between two jumps is copied in bulk.
+    #[inline(always)]
+    fn spell(
         &self,
-        stretches: impl Iterator<Item = &'a [u16]>,
-        output: &mut [u8],
+        steps: &[u16],
+        sifted: &Sifted,
+        jump_count: usize,
+        room: &mut [u8; SLACK_BYTES],
     ) -> usize {
-        let lengths = &self.lengths[..self.texts.len()];
-        stretches.flatten().fold(0, |length, &step| {
-            output[length..length + TEXT_BYTES_MAX].copy_from_slice(&self.texts[usize::from(step)]);
-            length + usize::from(lengths[usize::from(step)])
-        })
+        let (texts, lengths) = (&self.texts[..], &self.lengths[..self.texts.len()]);
+        let (mut from, mut written) = (0, 0);
+        for &place in &sifted.jump_places[..jump_count] {
+            let place = usize::from(place);
+            written += sifted.copy_plain(from..place, &mut room[written % TEXT_BOUND..]);
+            let step = usize::from(steps[place]);
+            room[written % TEXT_BOUND..][..TEXT_BYTES_MAX].copy_from_slice(&texts[step]);
+            (from, written) = (place + 1, written + usize::from(lengths[step]));
+        }
+        written + sifted.copy_plain(from..steps.len(), &mut room[written..])
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-fearless_simd::kernel!(
-    /// Most steps are plain. This finds the jumps first, and copies what is between them in bulk.
-    fn spell_avx512<'a>(
-        _cpu: Avx512,
-        spelling: &Spelling,
-        stretches: impl Iterator<Item = &'a [u16]>,
-        output: &mut [u8],
-    ) -> usize {
-        use std::arch::x86_64::*;
+/// The steps of one stretch, told apart.
+struct Sifted {
+    /// Each step's byte, taking it for plain.
+    plain: [u8; STEPS_BOUND + COPY_BYTES],
+    jump_places: [u16; STEPS_BOUND + SPARE_MARKS],
+}
 
-        let texts = &spelling.texts[..];
-        let lengths = &spelling.lengths[..texts.len()];
-        // Each step's byte, taking it for plain.
-        let mut plain = [0_u8; STRETCH_MARKS_MAX + COPY_BYTES];
-        let mut jump_places = [0_u16; STRETCH_MARKS_MAX + 32];
-        let first_places: [u16; 32] = std::array::from_fn(|place| place as u16);
-        let mut length = 0;
-        let mut stretches = stretches.peekable();
-        while let Some(steps) = stretches.next() {
-            assert!(steps.len() <= STRETCH_MARKS_MAX);
-            if let Some(next) = stretches.peek() {
-                for line in 0..8 {
-                    _mm_prefetch::<_MM_HINT_T0>(next.as_ptr().wrapping_add(32 * line).cast());
-                }
-            }
-            // SAFETY: the array has 32 elements.
-            let mut places = unsafe { _mm512_loadu_epi16(first_places.as_ptr().cast()) };
-            let mut jump_count = 0;
-            for (steps, plain) in steps.chunks(32).zip(plain.as_chunks_mut::<32>().0) {
-                let is_present = _bzhi_u32(u32::MAX, steps.len() as u32);
-                // SAFETY: the mask admits only elements of `steps`.
-                let steps = unsafe { _mm512_maskz_loadu_epi16(is_present, steps.as_ptr().cast()) };
-                let bytes = _mm512_cvtepi16_epi8(_mm512_srli_epi16::<4>(steps));
-                let is_jump = _mm512_cmpge_epu16_mask(steps, _mm512_set1_epi16(PLAIN_STEPS as i16));
-                let found = _mm512_maskz_compress_epi16(is_jump, places);
-                let room = &mut jump_places[jump_count..jump_count + 32];
-                // SAFETY: both destinations have 32 elements.
-                unsafe {
-                    _mm256_storeu_epi8(plain.as_mut_ptr().cast(), bytes);
-                    _mm512_storeu_epi16(room.as_mut_ptr().cast(), found);
-                }
-                jump_count += is_jump.count_ones() as usize;
-                places = _mm512_add_epi16(places, _mm512_set1_epi16(32));
-            }
-
-            // The steps before `from` have given `written` bytes, at most `TEXT_BYTES_MAX` each.
-            let (mut from, mut written) = (0, 0);
-            let room = output[length..length + SLACK_BYTES].as_mut_ptr();
-            let mut copy_plain_up_to = |to: usize, written: usize| {
-                let count = to - from;
-                // SAFETY: `from <= to <= steps.len()`, as places ascend. Both `plain` and `room`
-                // have `COPY_BYTES` more than all of `steps` can need.
-                unsafe {
-                    let (source, target) = (plain.as_ptr().add(from), room.add(written));
-                    source.copy_to_nonoverlapping(target, COPY_BYTES);
-                    if count > COPY_BYTES {
-                        std::hint::cold_path();
-                        source.copy_to_nonoverlapping(target, count);
-                    }
-                }
-                from = to + 1;
-                count
-            };
-            for &place in &jump_places[..jump_count] {
-                let step = usize::from(steps[usize::from(place)]);
-                written += copy_plain_up_to(place.into(), written);
-                // SAFETY: `room` has `TEXT_BYTES_MAX` for this step and each one before it.
-                unsafe { *room.add(written).cast() = texts[step] };
-                written += usize::from(lengths[step]);
-            }
-            length += written + copy_plain_up_to(steps.len(), written);
+impl Sifted {
+    /// Takes the first `count` of `steps`, and returns the number of jumps.
+    #[inline(always)]
+    fn fill<S: Simd>(&mut self, simd: S, steps: &[u16], count: usize) -> usize {
+        let mut places = u16x32::from_fn(simd, |place| place as u16);
+        let mut jump_count = 0;
+        let vectors = &steps.as_chunks::<SPARE_MARKS>().0[..count.div_ceil(SPARE_MARKS)];
+        for (steps, plain) in vectors.iter().zip(self.plain.as_chunks_mut::<32>().0) {
+            let steps = u16x32::from_slice(simd, steps);
+            let (low, high) = (steps >> 4).split();
+            low.narrow(high).store_slice(plain);
+            let is_jump = steps.simd_ge(PLAIN_STEPS as u16) & places.simd_lt(count as u16);
+            let room = &mut self.jump_places[jump_count % STEPS_BOUND..][..SPARE_MARKS];
+            places.compress(is_jump).store_slice(room);
+            jump_count += is_jump.to_bitmask().count_ones() as usize;
+            places += SPARE_MARKS as u16;
         }
-        length
+        jump_count
     }
-);
+
+    #[inline(always)]
+    fn copy_plain(&self, places: Range<usize>, room: &mut [u8]) -> usize {
+        let count = places.end - places.start;
+        let plain = &self.plain[places.start % STEPS_BOUND..];
+        room[..COPY_BYTES].copy_from_slice(&plain[..COPY_BYTES]);
+        if count > COPY_BYTES {
+            std::hint::cold_path();
+            room[..count].copy_from_slice(&plain[..count]);
+        }
+        count
+    }
+}
 
 #[cfg(test)]
 mod tests {
     use super::super::tests::Dice;
     use super::*;
+    use crate::bzip2::cpus;
 
     #[test]
-    fn the_fastest_kernel_matches_the_portable_one() {
+    fn every_cpu_spells_each_step_in_turn() {
         let (mut dice, mut spelling) = (Dice(13), Spelling::default());
         spelling.clear();
         // Step `PLAIN_STEPS + n` has `n + 2` bytes.
@@ -164,12 +157,20 @@ mod tests {
                     _ => dice.below(PLAIN_STEPS),
                 } as u16)
                 .collect();
-            let stretches = steps.chunks(STRETCH_MARKS_MAX - dice.scaled(STRETCH_MARKS_MAX));
-            let mut portable = vec![0; steps.len() * TEXT_BYTES_MAX + SLACK_BYTES];
-            let length = spelling.spell_portable(stretches.clone(), &mut portable);
-            let mut fast = vec![0; length + SLACK_BYTES];
-            assert_eq!(spelling.spell_all(stretches, &mut fast), length);
-            assert!(fast[..length] == portable[..length]);
+            let text_of = |&step: &u16| {
+                let step = usize::from(step);
+                &spelling.texts[step][..spelling.lengths[step].into()]
+            };
+            let expected: Vec<u8> = steps.iter().flat_map(text_of).copied().collect();
+            let trail = [&steps[..], &[u16::MAX; SPARE_MARKS]].concat();
+            let marks = STRETCH_MARKS_MAX - dice.scaled(STRETCH_MARKS_MAX);
+            for cpu in cpus() {
+                let starts = (0..steps.len()).step_by(marks);
+                let stretches = starts.map(|start| start..steps.len().min(start + marks));
+                let mut text = vec![0; expected.len() + SLACK_BYTES];
+                let length = spelling.spell_all(cpu, &trail, stretches, &mut text);
+                assert!(text[..length] == expected);
+            }
         }
     }
 }

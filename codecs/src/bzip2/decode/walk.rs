@@ -6,6 +6,7 @@
 //! Kempa and Puglisi, "Slashing the time for BWT inversion", 2012).
 
 use std::hint::cold_path;
+use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
@@ -19,6 +20,8 @@ const LANES: usize = 32;
 const ROUNDS: usize = 1024 + 32;
 const PAGE_MARKS: usize = LANES * ROUNDS;
 pub const STRETCH_MARKS_MAX: usize = ROUNDS;
+/// The trail can be read this far past any stretch.
+pub const SPARE_MARKS: usize = 32;
 /// A stop's link is this plus its number. Its step has no amount.
 const STOP: u32 = 0xffff << 16;
 /// A plain link that no row has, as no byte occurs so often. Lanes without work spin on it.
@@ -67,7 +70,10 @@ impl Walk {
         (self.stops_started, self.stops_reached) = (0, 0);
         // No row is visited twice, each lane abandons one part of a page, and idle lanes scribble
         // on what is still unused.
-        grow(trail, links.row_count as usize + 2 * PAGE_MARKS);
+        grow(
+            trail,
+            links.row_count as usize + 2 * PAGE_MARKS + SPARE_MARKS,
+        );
 
         let is_cached = links.row_count as usize <= SMALL_BLOCK_ROWS;
         let mut busy_count = stop_rows
@@ -89,14 +95,14 @@ impl Walk {
         }
     }
 
-    /// The marks of the origin's cycle, in text order.
-    pub fn stretches<'a, Mark>(&'a self, trail: &'a [Mark]) -> impl Iterator<Item = &'a [Mark]> {
+    /// Where the trail has the marks of the origin's cycle, in text order.
+    pub fn stretches(&self) -> impl Iterator<Item = Range<usize>> {
         let after = |stretch: u32| self.stretches[stretch as usize].next;
         std::iter::successors(Some(after(0)), move |&last| {
             (last != 0).then(|| after(last))
         })
         .map(|stretch| self.stretches[stretch as usize])
-        .map(|stretch| &trail[stretch.start as usize..stretch.end as usize])
+        .map(|stretch| stretch.start as usize..stretch.end as usize)
     }
 
     #[inline(always)]

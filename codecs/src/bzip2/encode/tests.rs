@@ -2,31 +2,14 @@
 
 use std::io::Read;
 
-use fearless_simd::Level;
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::*;
+use crate::bzip2::cpus;
 
 pub(super) fn seeded() -> TestRng {
     TestRng::deterministic_rng(RngAlgorithm::XorShift)
-}
-
-/// Every instruction set that this CPU has, from the best down to the baseline.
-pub(super) fn cpus() -> Vec<Level> {
-    let best = Level::new();
-    let mut cpus = vec![best];
-    #[cfg(target_arch = "x86_64")]
-    cpus.extend(
-        [
-            best.as_avx2().map(Level::Avx2),
-            best.as_sse4_2().map(Level::Sse4_2),
-        ]
-        .iter()
-        .flatten(),
-    );
-    cpus.push(Level::baseline());
-    cpus
 }
 
 pub(super) const SHAPE_COUNT: usize = 8;

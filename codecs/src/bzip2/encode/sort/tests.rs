@@ -2,8 +2,9 @@
 
 use proptest::prelude::RngExt;
 
-use super::super::tests::{cpus, input, seeded};
+use super::super::tests::{input, seeded};
 use super::*;
+use crate::bzip2::cpus;
 
 /// The last column, and the first row that holds `text`.
 fn naive(text: &[u8]) -> (Vec<u8>, usize) {
