@@ -3,9 +3,11 @@
 //!
 //! Only the first byte of each run, its head, moves the list. One list is a chain of dependent
 //! steps, so the heads are cut into 64 segments that advance together, one in each vector lane.
-//! A segment's starting list follows from a backward scan of the segment before it.
+//! A segment's starting list follows from where each byte last occurs in the segment before it.
 
-use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
+use std::hint::select_unpredictable;
+
+use fearless_simd::{Level, dispatch, i16x32, mask8x64, prelude::*, u8x64};
 
 use super::arena::{Arena, Exhausted};
 use super::{low_bits, set_bits, vector_at};
@@ -79,7 +81,7 @@ fn rank_heads<S: Simd>(simd: S, heads: &mut [u8], count: usize) -> [bool; 256] {
     let last = heads[count - 1];
     heads[count..].fill(last);
     let mut lists = [[0; LANES]; 256];
-    let used = starting_lists(heads, segment_length, &mut lists);
+    let used = starting_lists(simd, heads, segment_length, &mut lists);
 
     for start in (0..segment_length).step_by(TILE_STEPS) {
         let mut tile = [[0; LANES]; TILE_STEPS];
@@ -124,30 +126,46 @@ fn move_to_front<S: Simd>(simd: S, lists: &mut [[u8; LANES]; 256], bytes: u8x64<
 }
 
 /// Fills `lists[rank][lane]` as it stands before each segment, and tells which bytes occur.
-fn starting_lists(
+#[inline(always)]
+fn starting_lists<S: Simd>(
+    simd: S,
     heads: &[u8],
     segment_length: usize,
     lists: &mut [[u8; LANES]; 256],
 ) -> [bool; 256] {
-    let mut used = [false; 256];
-    for &head in heads {
-        used[usize::from(head)] = true;
-    }
-    let mut list: Vec<u8> = (0..=255).filter(|&byte| used[usize::from(byte)]).collect();
-    for (lane, segment) in heads.chunks_exact(segment_length).enumerate() {
-        for (row, &byte) in lists.iter_mut().zip(&list) {
-            row[lane] = byte;
+    // By lane and byte: its last place in the segment, counted from 1.
+    let mut latest = [[0_i16; 256]; LANES];
+    let mut any = [0; 256];
+    for (latest, segment) in latest.iter_mut().zip(heads.chunks_exact(segment_length)) {
+        for (index, heads) in segment.as_chunks::<TILE_STEPS>().0.iter().enumerate() {
+            for (step, head) in { *heads }.into_iter().enumerate() {
+                latest[usize::from(head)] = (index * TILE_STEPS + step + 1) as i16;
+            }
         }
-        let mut unseen = [1_u8; 256];
-        let mut next = [0; 512];
-        let mut count = 0;
-        let mut note = |&byte: &u8| {
-            next[count % 512] = byte;
-            count += usize::from(std::mem::take(&mut unseen[usize::from(byte)]));
-        };
-        segment.iter().rev().for_each(&mut note);
-        list.iter().for_each(&mut note);
-        list.copy_from_slice(&next[..count]);
+        for (any, latest) in any.iter_mut().zip(latest) {
+            *any |= *latest;
+        }
+    }
+    let used = any.map(|any| any != 0);
+    let alphabet: Vec<u8> = (0..=255).filter(|&byte| used[usize::from(byte)]).collect();
+
+    // A byte's rank is the number of later ones. Those not in a segment keep their order.
+    let mut ranks: [i16; 256] = std::array::from_fn(|rank| rank as i16);
+    let mut times = [0; 256];
+    for (lane, latest) in latest.iter().enumerate() {
+        for ((time, &rank), &byte) in times.iter_mut().zip(&ranks).zip(&alphabet) {
+            lists[rank as usize % 256][lane] = byte;
+            let place = latest[usize::from(byte)];
+            *time = select_unpredictable(place == 0, -rank, place);
+        }
+        for first in (0..alphabet.len()).step_by(32) {
+            let own = i16x32::from_slice(simd, &times[first..first + 32]);
+            let mut later = i16x32::splat(simd, 0);
+            for &time in &times[..alphabet.len()] {
+                later = own.simd_lt(time).select(later + 1, later);
+            }
+            later.store_slice(&mut ranks[first..first + 32]);
+        }
     }
     used
 }

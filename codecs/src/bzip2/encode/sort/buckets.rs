@@ -12,6 +12,7 @@ use super::super::arena::Arena;
 use super::GaveUp;
 use super::keys::{self, KeySorter, Tie};
 use super::strings::{Row, Strings, bits_for};
+use crate::bzip2::prefetch::prefetch;
 
 /// There is a bucket for every 8 to 16 strings, up to this many bits. With one for each string,
 /// blocks of 20 kB take 3% longer.
@@ -24,8 +25,8 @@ const BUCKET_ENTRIES_MAX: usize = 128_000;
 /// Buckets are worked on together up to this many entries, which stay in the first-level cache.
 const BATCH_ENTRIES: usize = 2048;
 
-/// Rows are made this many at a time. Counting each as it is made is a quarter slower, because
-/// every count then waits to learn whether it is the same as the one before.
+/// Rows are made, counted and stored this many at a time, in a loop each. One loop takes twice as
+/// long, because every count then waits to learn whether an earlier store has changed it.
 const TILE_ROWS: usize = 256;
 
 /// Work is drawn from an account that starts full, at so much for each symbol, and that each sorted
@@ -62,7 +63,7 @@ fn deal(
 ) -> Result<usize, GaveUp> {
     let bucket_bits = ends.len().ilog2();
     let bucket_of = |row: Row| (row.window >> (64 - bucket_bits)) as u16;
-    let (mut buckets, mut keyed) = ([0; TILE_ROWS], [0; TILE_ROWS]);
+    let (mut buckets, mut places, mut keyed) = ([0; TILE_ROWS], [0; TILE_ROWS], [0; TILE_ROWS]);
     ends.fill(0);
     for start in (0..count).step_by(TILE_ROWS) {
         let buckets = &mut buckets[..TILE_ROWS.min(count - start)];
@@ -88,10 +89,12 @@ fn deal(
             *bucket = bucket_of(row);
             *entry = strings.with_key(row.low, row.window << bucket_bits);
         }
-        for (&bucket, &entry) in buckets.iter().zip(&keyed) {
-            let end = &mut ends[usize::from(bucket)];
-            let place = *end;
-            *end += 1;
+        for (&bucket, place) in buckets.iter().zip(&mut places) {
+            *place = ends[usize::from(bucket)];
+            ends[usize::from(bucket)] = *place + 1;
+            prefetch(entries, *place as usize);
+        }
+        for (&place, &entry) in places[..buckets.len()].iter().zip(&keyed) {
             entries[place as usize] = entry;
         }
     }

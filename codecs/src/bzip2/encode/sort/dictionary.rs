@@ -6,6 +6,7 @@ use super::super::arena::Arena;
 use super::super::{PADDING_BYTES, low_bits, vector_at};
 use super::cuts::Cuts;
 use super::{GaveUp, wrap_around};
+use crate::bzip2::prefetch::prefetch;
 
 /// Near these limits, sorting directly is about as fast. They also bound the memory.
 const PHRASES_MAX: usize = 360_000;
@@ -16,6 +17,9 @@ const NUMBER_BITS: u32 = 17;
 
 /// The unused bytes before the first phrase, which let a word be read backwards from any other.
 const LEAD_BYTES: usize = 8;
+
+/// The slack behind a list of numbers: one vector.
+pub(super) const SPARE_NUMBERS: usize = 16;
 
 /// A distinct phrase. It starts and ends with a cut, and has none between.
 #[derive(Clone, Copy)]
@@ -33,7 +37,7 @@ pub(super) struct Parse<'a> {
     /// The distinct phrases end to end, and then padding.
     pub dictionary: &'a [u8],
     pub phrases: Vec<Phrase>,
-    /// The number of each phrase of the block, from its first cut on.
+    /// The number of each phrase of the block, from its first cut on, and then slack.
     pub numbers: &'a mut [u32],
     /// The position of that cut in the block.
     pub first_cut: usize,
@@ -47,7 +51,7 @@ pub(super) fn parse<'a>(
     length: usize,
     cuts: &Cuts,
 ) -> Result<Parse<'a>, GaveUp> {
-    let positions = arena.take(length.min(PHRASES_MAX) + 16)?;
+    let positions = arena.take(length.min(PHRASES_MAX) + SPARE_NUMBERS)?;
     let count = dispatch!(cpu, simd => find_cuts(simd, text, length, cuts, positions))?;
     let first_cut = positions[0] as usize;
     positions[count] = (length + first_cut) as u32;
@@ -73,7 +77,7 @@ pub(super) fn parse<'a>(
     Ok(Parse {
         dictionary: &dictionary[..used_bytes + PADDING_BYTES],
         phrases,
-        numbers: &mut positions[..count],
+        numbers: &mut positions[..count + SPARE_NUMBERS],
         first_cut,
     })
 }
@@ -159,6 +163,7 @@ impl Table<'_> {
                     ends[0] as usize,
                     (ends[1] - ends[0]) as usize + 1,
                 );
+                prefetch(self.slots, *hash as usize & (self.slots.len() - 1));
             }
             for (index, &hash) in hashes[..positions.len() - 1].iter().enumerate() {
                 let start = positions[index] as usize;

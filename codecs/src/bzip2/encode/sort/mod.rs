@@ -19,6 +19,7 @@ mod linear;
 mod phrases;
 mod strings;
 mod suffix_tree;
+mod suffixes;
 #[cfg(test)]
 mod tests;
 

@@ -17,10 +17,10 @@ use super::super::PADDING_BYTES;
 use super::super::arena::Arena;
 use super::super::write::BitWriter;
 use super::cuts::Cuts;
-use super::dictionary::{self, Parse, Phrase};
+use super::dictionary::{self, Parse, Phrase, SPARE_NUMBERS};
 use super::strings::{Strings, bits_for};
-use super::suffix_tree::{self, Suffixes};
-use super::{GaveUp, buckets, linear};
+use super::suffixes::Suffixes;
+use super::{GaveUp, buckets, linear, suffix_tree};
 
 /// Writes the last column of the first `length` bytes of `text`, which has been wrapped around
 /// beyond them and has distinct rotations. Returns the row of the text itself.
@@ -69,8 +69,9 @@ fn sort_occurrences(
     let ranks = arena.take(parse.phrases.len())?;
     rank_phrases(cpu, arena.lend(), parse, ranks)?;
 
-    let numbers = &*parse.numbers;
-    let (count, rank_bits) = (numbers.len(), bits_for(ranks.len()));
+    let count = parse.numbers.len() - SPARE_NUMBERS;
+    let numbers = &parse.numbers[..count];
+    let rank_bits = bits_for(ranks.len());
     let packed = arena.take(((count + 64) * rank_bits).div_ceil(8) + 8)?;
     dispatch!(cpu, _ => pack(numbers, ranks, rank_bits, packed));
     let strings = Strings::new(packed, rank_bits, count, rank_bits);
@@ -79,7 +80,7 @@ fn sort_occurrences(
         Ok(sorted) => Ok(strings.last_column(sorted, occurrences, |number| number)),
         Err(_) => Ok(linear::sort_numbers(
             arena,
-            parse.numbers,
+            &mut parse.numbers[..count],
             ranks,
             occurrences,
         )?),
@@ -134,7 +135,10 @@ fn join_stretches(
     column: &mut [u8],
 ) -> usize {
     let (mut row, mut origin_row) = (0, 0);
-    for &entry in sorted {
+    for (index, &entry) in sorted.iter().enumerate() {
+        if let Some(&later) = sorted.get(index + 24) {
+            suffixes.prefetch(strings.index(later));
+        }
         let position = strings.index(entry);
         if position == origin.position {
             origin_row = row + origin.rows_before;
