@@ -55,6 +55,7 @@ mod decoder;
 mod encoder;
 mod format;
 mod formats;
+pub mod lz4_block;
 pub mod read;
 mod stream;
 mod workers;

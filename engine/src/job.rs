@@ -11,8 +11,9 @@ use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::map::{Chunking, Map, Plan};
 use crate::output::{Destination, Ordered, Output};
-use crate::reduce::Reduce;
+use crate::reduce::{Reduce, Shuffle};
 use crate::resources::{Budget, Resources};
+use crate::sort::SortBudget;
 
 /// What to read, what to do with it, and where to put it.
 #[derive(Clone)]
@@ -58,6 +59,11 @@ impl Job {
             .encoding
             .map_or(0, |encoding| encoding.lane_bytes());
         let budget = Budget::new(&self.resources, encode_bytes, self.decode_lane_bytes())?;
+        let budget = if self.reduce.is_some() {
+            budget.sorting()
+        } else {
+            budget
+        };
         let context = &Context::new(&self.resources, budget, control)?;
         if let Some(per_file) = &self.per_file {
             return archive::run(context, self, per_file);
@@ -67,25 +73,58 @@ impl Job {
             context.staging_dir.get_or_init(|| dir.to_owned());
         }
 
+        match &self.reduce {
+            None => self.map_only(context, &destination)?,
+            Some(reduce) => {
+                let budget = SortBudget::new(&budget, reduce);
+                self.map_and_reduce(context, reduce, budget, &destination)?;
+            }
+        }
+        control.cancel.check()?;
+        destination.publish()
+    }
+
+    fn map_only(&self, context: &Context, destination: &Destination) -> Result<()> {
         // A plain copy gains nothing from chunks: reading and coding are parallel as they are.
         let is_copy = self.map.step.is_identity();
         let plan = Plan::new(context, self, is_copy)?;
         let retries = if is_copy { 0 } else { self.retries };
         let ordered = Ordered::new(
             context,
-            &destination,
+            destination,
             plan.unit_count(),
             retries,
             plan.header(),
         );
-        plan.run(&ordered.patient(is_copy))?;
+        plan.run(&ordered.patient(is_copy))
+    }
 
-        control.cancel.check()?;
-        destination.publish()
+    pub(crate) fn map_and_reduce(
+        &self,
+        context: &Context,
+        reduce: &Reduce,
+        budget: SortBudget,
+        destination: &Destination,
+    ) -> Result<()> {
+        let plan = Plan::new(context, self, false)?;
+        let shuffle = Shuffle::new(context, self, reduce, budget);
+        shuffle.gather(|gather| plan.run(gather))?;
+
+        let is_copy = reduce.step.is_identity();
+        let retries = if is_copy { 0 } else { self.retries };
+        let ordered = Ordered::new(
+            context,
+            destination,
+            reduce.partition_count,
+            retries,
+            plan.header(),
+        );
+        shuffle.reduce(&ordered.patient(is_copy), retries)
     }
 
     fn validate(&self) -> Result<()> {
         self.resources.validate()?;
+        self.reduce.as_ref().map_or(Ok(()), Reduce::validate)?;
         let is_unordered = matches!(self.map.chunking, Chunking::Unordered);
         let bad_level = self
             .output
@@ -101,8 +140,6 @@ impl Job {
             "a chunk must be at least one byte".into()
         } else if is_unordered && (self.map.header_lines > 0 || self.retries > 0) {
             "an unordered job can have neither a header nor retries".into()
-        } else if self.reduce.is_some() {
-            "sorting is not built yet".into()
         } else if self.per_file.is_some() && (self.reduce.is_some() || !self.map.step.is_identity())
         {
             "a job that treats each file by itself has no mapper or reducer".into()

@@ -25,6 +25,9 @@ const SLOT_BYTES: u64 = 3 * MIB;
 /// Output waiting for its turn gains nothing from more memory than a chunk or two for each slot.
 const SPOOL_BYTES_PER_SLOT: u64 = 24 * MIB;
 
+/// With less than this for each lane, a sort gains more from larger batches than from more lanes.
+const SORT_LANE_BYTES: u64 = 8 * MIB;
+
 /// Three pipes, their other ends while the child starts, an input and an output.
 const FILES_PER_SLOT: u64 = 8;
 
@@ -149,6 +152,8 @@ pub(crate) struct Budget {
     pub descriptor_count: usize,
     /// For data that waits for its turn.
     pub spool_bytes: u64,
+    /// What is left for sorting.
+    pub sort_bytes: u64,
 }
 
 impl Budget {
@@ -172,12 +177,28 @@ impl Budget {
         let lane_count = up_to_jobs(usable_bytes * 5 / 8 / lane_bytes.max(1));
         let taken_bytes = slot_count as u64 * SLOT_BYTES + lane_count as u64 * lane_bytes;
         let spare_bytes = usable_bytes.saturating_sub(taken_bytes);
+        let spool_bytes = (spare_bytes / 2).min(slot_count as u64 * SPOOL_BYTES_PER_SLOT);
         Ok(Self {
             memory_bytes,
             slot_count,
             lane_count,
             descriptor_count: descriptor_count as usize,
-            spool_bytes: (spare_bytes / 2).min(slot_count as u64 * SPOOL_BYTES_PER_SLOT),
+            spool_bytes,
+            sort_bytes: spare_bytes - spool_bytes,
         })
+    }
+
+    /// The same for a job that sorts, where map output does not wait for its turn.
+    pub fn sorting(self) -> Self {
+        let spare_bytes = self.spool_bytes + self.sort_bytes;
+        let spool_bytes = self.spool_bytes.min(spare_bytes / 6);
+        let sort_bytes = spare_bytes - spool_bytes;
+        let lanes_by_memory = (sort_bytes / SORT_LANE_BYTES).max(2) as usize;
+        Self {
+            lane_count: self.lane_count.min(lanes_by_memory),
+            spool_bytes,
+            sort_bytes,
+            ..self
+        }
     }
 }

@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -41,7 +42,12 @@ impl SpoolSpace {
         })
     }
 
-    fn error(&self, source: io::Error) -> Error {
+    /// Whether `bytes` more would stay in memory just now.
+    pub fn has_room(&self, bytes: usize) -> bool {
+        self.free_bytes.load(Relaxed) >= bytes as u64
+    }
+
+    pub fn error(&self, source: io::Error) -> Error {
         let dir = self.dir.clone();
         Error::Spill { dir, source }
     }
@@ -69,10 +75,20 @@ enum Stored {
     },
 }
 
+impl Stored {
+    fn len(&self) -> usize {
+        match self {
+            Self::Memory(piece) => piece.len(),
+            Self::Disk { length, .. } => *length,
+        }
+    }
+}
+
 /// A stream that is written once and can then be read any number of times.
 pub(crate) struct Spool {
     space: Arc<SpoolSpace>,
-    pieces: Vec<Stored>,
+    /// Each with its offset in the stream.
+    pieces: Vec<(u64, Stored)>,
     length_bytes: u64,
 }
 
@@ -83,6 +99,10 @@ impl Spool {
             pieces: Vec::new(),
             length_bytes: 0,
         }
+    }
+
+    pub fn space(&self) -> &SpoolSpace {
+        &self.space
     }
 
     pub fn length_bytes(&self) -> u64 {
@@ -102,8 +122,8 @@ impl Spool {
             return Err(piece);
         }
         if length > 0 {
+            self.pieces.push((self.length_bytes, Stored::Memory(piece)));
             self.length_bytes += length;
-            self.pieces.push(Stored::Memory(piece));
         }
         Ok(())
     }
@@ -117,27 +137,33 @@ impl Spool {
     }
 
     fn spill(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        self.length_bytes += bytes.len() as u64;
         self.space.counters.spilled_bytes.add(bytes.len() as u64);
         while !bytes.is_empty() {
-            if let Some(Stored::Disk {
-                file,
-                offset,
-                length,
-            }) = self.pieces.last_mut()
+            if let Some((
+                _,
+                Stored::Disk {
+                    file,
+                    offset,
+                    length,
+                },
+            )) = self.pieces.last_mut()
                 && *length < BUFFER_BYTES
             {
                 let (now, later) = bytes.split_at(bytes.len().min(BUFFER_BYTES - *length));
                 file.write_all_at(now, *offset + *length as u64)?;
                 *length += now.len();
+                self.length_bytes += now.len() as u64;
                 bytes = later;
             } else {
                 let (file, offset) = self.space.new_extent()?;
-                self.pieces.push(Stored::Disk {
-                    file,
-                    offset,
-                    length: 0,
-                });
+                self.pieces.push((
+                    self.length_bytes,
+                    Stored::Disk {
+                        file,
+                        offset,
+                        length: 0,
+                    },
+                ));
             }
         }
         Ok(())
@@ -160,6 +186,39 @@ impl Spool {
         }
     }
 
+    /// Some of the content, which must not be none.
+    pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let first = self
+            .pieces
+            .partition_point(|(start, _)| *start <= range.start)
+            - 1;
+        let length = (range.end - range.start) as usize;
+        let mut skipped = (range.start - self.pieces[first].0) as usize;
+        if let (_, Stored::Memory(piece)) = &self.pieces[first]
+            && skipped + length <= piece.len()
+        {
+            return Ok(piece.slice(skipped..skipped + length));
+        }
+        let mut bytes = vec![0; length];
+        let mut unfilled = &mut bytes[..];
+        for (_, stored) in self.pieces[first..]
+            .iter()
+            .take_while(|(start, _)| *start < range.end)
+        {
+            let part;
+            (part, unfilled) = unfilled.split_at_mut(unfilled.len().min(stored.len() - skipped));
+            match stored {
+                Stored::Memory(piece) => part.copy_from_slice(&piece[skipped..][..part.len()]),
+                Stored::Disk { file, offset, .. } => {
+                    let read = file.read_exact_at(part, offset + skipped as u64);
+                    read.map_err(|error| self.space.error(error))?;
+                }
+            }
+            skipped = 0;
+        }
+        Ok(bytes.into())
+    }
+
     /// The content, from its start.
     pub fn replay(self: &Arc<Self>) -> impl Source + use<> {
         Replay {
@@ -171,7 +230,7 @@ impl Spool {
     /// Moves the content into `sink`, giving each piece's space back as it goes.
     pub fn drain_into(&mut self, sink: &mut dyn Sink) -> Result<()> {
         self.pieces.reverse();
-        while let Some(stored) = self.pieces.pop() {
+        while let Some((_, stored)) = self.pieces.pop() {
             let piece = self.load(&stored);
             self.release(stored);
             sink.push(piece?)?;
@@ -192,7 +251,7 @@ impl Spool {
 
 impl Drop for Spool {
     fn drop(&mut self) {
-        for stored in std::mem::take(&mut self.pieces) {
+        for (_, stored) in std::mem::take(&mut self.pieces) {
             self.release(stored);
         }
     }
@@ -217,7 +276,9 @@ impl Source for Replay {
     fn pull(&mut self) -> io::Result<Option<Bytes>> {
         let stored = self.spool.pieces.get(self.next_index);
         self.next_index += 1;
-        Ok(stored.map(|stored| self.spool.load(stored)).transpose()?)
+        Ok(stored
+            .map(|(_, stored)| self.spool.load(stored))
+            .transpose()?)
     }
 }
 

@@ -5,6 +5,7 @@ mod console;
 mod options;
 mod run;
 mod session;
+mod sort_options;
 
 use std::ffi::OsString;
 use std::path::Path;

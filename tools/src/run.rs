@@ -13,10 +13,12 @@ use pipemill_engine::{Chunking, Control, Error, Folder, Job, Output, Result, She
 use crate::console::Console;
 use crate::options::{CodecOptions, SharedOptions};
 use crate::session;
+use crate::sort_options::SortOptions;
 use crate::units::{format_count, parse_size};
 
 const ABOUT: &str = "\
 Gives what `cat INPUTS | MAP` gives, on every core, if MAP treats each line on its own.
+With -r it gives what `cat INPUTS | MAP | LC_ALL=C sort -s -t TAB -k1,1 | REDUCE` gives.
 
 The input is cut into chunks of whole lines, each for a MAP process of its own. Standard tools that
 look across lines (wc, sort, head, awk with NR, ...) are recognised and get all the input in one
@@ -24,7 +26,9 @@ process. For a program of your own that does so, use --whole-files, or make it t
 
 Examples:
   pipemill run -m 'grep ERROR | cut -f2,5' -o errors.bz2 logs/
-  pipemill run -m 'python3 clean.py' --header 1 -o clean/ 'tables/*.csv.gz'";
+  pipemill run -m 'python3 clean.py' --header 1 -o clean/ 'tables/*.csv.gz'
+  pipemill run -m 'python3 map.py' -r 'python3 reduce.py' --partitions 8 -o out/ logs/
+  pipemill run --sort -t, -k3,3nr --header 1 -o ranked.csv sales.csv";
 
 #[derive(Args)]
 #[command(about = "Map, sort and reduce, with Unix habits", long_about = ABOUT, before_help = ABOUT, before_long_help = "")]
@@ -84,6 +88,9 @@ pub struct RunOptions {
     zero_terminated: bool,
 
     #[command(flatten)]
+    sort: SortOptions,
+
+    #[command(flatten)]
     codec: CodecOptions,
 
     #[command(flatten)]
@@ -127,6 +134,8 @@ fn run(options: &RunOptions, console: Console) -> Result<()> {
     let mapper = options.shell(options.map.as_ref().unwrap_or(&"cat".into()))?;
     job.map.chunking = options.chunking(&mapper, console);
     job.map.step = Arc::new(mapper);
+    job.reduce = options.sort.reduce(|command| options.shell(command))?;
+    job.map.drops_bom = job.reduce.is_some();
     job.map.header_lines = options.header.unwrap_or(0);
     job.map.normalises_line_ends = options.line_ends == LineEnds::Lf;
     job.terminator = if options.zero_terminated { 0 } else { b'\n' };

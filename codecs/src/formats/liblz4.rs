@@ -21,7 +21,7 @@ fn as_int(length_bytes: usize) -> c_int {
 }
 
 /// Appends one bare block.
-pub(super) fn compress_block(raw: &[u8], level: u32, out: &mut Vec<u8>) {
+pub(crate) fn compress_block(raw: &[u8], level: u32, out: &mut Vec<u8>) {
     let room_bytes = bound_bytes(raw.len());
     out.reserve(room_bytes);
     let (from, to) = (
@@ -43,7 +43,7 @@ pub(super) fn compress_block(raw: &[u8], level: u32, out: &mut Vec<u8>) {
 }
 
 /// Appends the content of one bare block, and returns its size, which is at most `room_bytes`.
-pub(super) fn decompress_block(
+pub(crate) fn decompress_block(
     block: &[u8],
     room_bytes: usize,
     out: &mut Vec<u8>,

@@ -3,7 +3,7 @@
 pub(crate) mod deflate;
 pub(crate) mod hadoop;
 mod libdeflate;
-mod liblz4;
+pub(crate) mod liblz4;
 mod libzstd;
 pub(crate) mod lz4;
 pub(crate) mod xz;

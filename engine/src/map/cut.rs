@@ -109,10 +109,14 @@ impl Cutter {
                 true,
             ),
             // A stream of unknown length is taken to go on for twice as long again. Its chunks
-            // and their output both wait in memory.
+            // wait in memory, and so does their output unless it is sorted.
             (_, Body::Stream(..)) => {
-                let room_bytes =
-                    context.budget.spool_bytes / (3 * context.budget.slot_count as u64);
+                let slot_count = context.budget.slot_count as u64;
+                let waiting_count = match opener.job.reduce {
+                    Some(_) => slot_count + 1,
+                    None => 3 * slot_count,
+                };
+                let room_bytes = context.budget.spool_bytes / waiting_count;
                 let bytes = auto_bytes(context, 2 * self.opened.offset + bytes_after);
                 (bytes.min(room_bytes.max(BUFFER_BYTES as u64)), true)
             }

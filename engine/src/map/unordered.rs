@@ -29,6 +29,14 @@ pub fn run(plan: &Plan<'_>, schedule: &Schedule<'_>, gather: &dyn Gather) -> Res
             Err(error) => Box::new(std::iter::once(Err(error))),
         });
         let task = plan.task(number, &[]);
+        let feed = Feed::of_segments(context, Cancel::default(), segments);
+        // A sorter takes each mapper's output whole, since it makes nothing wait.
+        if plan.job.reduce.is_some() {
+            let mut attempt = gather.attempt(&task, Place::whole(number))?;
+            plan.job.map.step.run(&task, feed, &mut attempt)?;
+            context.control.counters.map_tasks.add(1);
+            return attempt.commit(None);
+        }
         let mut batches = Batches {
             gather,
             task: &task,
@@ -36,7 +44,6 @@ pub fn run(plan: &Plan<'_>, schedule: &Schedule<'_>, gather: &dyn Gather) -> Res
             terminator: plan.job.terminator,
             unsent: Spool::new(&context.spool_space),
         };
-        let feed = Feed::of_segments(context, Cancel::default(), segments);
         plan.job.map.step.run(&task, feed, &mut batches)?;
         context.control.counters.map_tasks.add(1);
         if batches.unsent.length_bytes() > 0 {

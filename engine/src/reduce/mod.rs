@@ -1,10 +1,18 @@
 //! The reduce phase: map output is partitioned and sorted, and each partition goes through the
 //! reducer.
 
+mod combine;
+mod shuffle;
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 
+pub(crate) use shuffle::Shuffle;
+
 use crate::aggregate::Aggregate;
-use crate::sort::{KeyFields, KeyOrder, Partitioner, Records};
+use crate::error::{Error, Result};
+use crate::sort::{KeyFields, KeyOrder, PARTITIONS_MAX, Partitioner, Records};
 use crate::step::{Identity, Step};
 
 /// The sort and the reduce phase of a job. The default is `LC_ALL=C sort -s -t TAB -k1,1`.
@@ -16,7 +24,7 @@ pub struct Reduce {
     pub records: Records,
     /// The order within a partition.
     pub order: KeyOrder,
-    /// How many partitions there are, from 1 to [`PARTITIONS_MAX`](crate::PARTITIONS_MAX).
+    /// How many partitions there are, from 1 to [`PARTITIONS_MAX`].
     pub partition_count: usize,
     /// Which records go to which.
     pub partitioner: Partitioner,
@@ -47,5 +55,28 @@ impl Default for Reduce {
             partitioner: Partitioner::SortKey,
             combine: None,
         }
+    }
+}
+
+impl Reduce {
+    pub(crate) fn validate(&self) -> Result<()> {
+        let count = self.partition_count;
+        let problem = match &self.partitioner {
+            _ if !(1..=PARTITIONS_MAX).contains(&count) => {
+                format!("the number of partitions must be from 1 to {PARTITIONS_MAX}")
+            }
+            Partitioner::CutPoints(cuts) if count > 1 && cuts.len() + 1 != count => {
+                format!(
+                    "{count} partitions need {} cut points, not {}",
+                    count - 1,
+                    cuts.len()
+                )
+            }
+            Partitioner::CutPoints(cuts) if !cuts.is_sorted_by(|low, high| low < high) => {
+                "the partitions' cut points must ascend".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Invalid(problem))
     }
 }

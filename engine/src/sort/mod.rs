@@ -1,13 +1,118 @@
 //! The stable external sorter.
+//!
+//! Each task's output is cut into batches ([`intake`]). A lane finds a batch's records and keys
+//! ([`keying`], [`table`]), sorts them ([`radix`]) and writes a run of small blocks ([`run`]), which
+//! stays in memory while there is room. Runs are merged a stretch of keys at a time ([`merge`]),
+//! each stretch in a lane of its own, after earlier [`passes`] if there are too many at once.
+//!
+//! The order is by partition, then by normalised key ([`order`]), then by place in the input.
 
-#![expect(dead_code, reason = "the sorter that uses these follows")]
-
+mod budget;
+mod cursor;
 mod fields;
+mod intake;
+mod keying;
+mod merge;
 mod order;
 mod partition;
+mod passes;
+mod radix;
 mod records;
+mod run;
+mod segment;
+mod stretch;
+mod table;
 
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Mutex};
+
+pub(crate) use budget::SortBudget;
+pub(crate) use cursor::Cursors;
 pub use fields::{KeyFields, KeySpec};
+pub(crate) use intake::{Intake, Sorted};
+pub(crate) use keying::{Keying, Tabulate};
 pub use order::KeyOrder;
+pub(crate) use order::push_delimited;
 pub use partition::{PARTITIONS_MAX, Partitioner};
+pub(crate) use records::Splitter;
 pub use records::{Frame, RECORD_BYTES_MAX, Records};
+pub(crate) use table::{Index, Table};
+
+use crate::context::{Context, lock};
+use crate::error::Result;
+use crate::gather::{Attempt, Gather, Place};
+use crate::spool::SpoolSpace;
+use crate::step::Task;
+
+/// The memory and the disk space of one job's sorting.
+pub(crate) struct Store {
+    pub context: Context,
+    budget: SortBudget,
+    space: Arc<SpoolSpace>,
+    batches: intake::Batches,
+    /// How many tables have been written as runs.
+    table_count: AtomicU32,
+}
+
+impl Store {
+    pub fn new(context: &Context, budget: SortBudget) -> Arc<Self> {
+        let counters = &context.control.counters;
+        Arc::new(Self {
+            context: context.clone(),
+            budget,
+            space: SpoolSpace::new(budget.kept_bytes, &context.tmp_dir, counters),
+            batches: intake::Batches::new(budget.batch_count),
+            table_count: AtomicU32::new(0),
+        })
+    }
+
+    /// Gives the batches' memory to the merge. Nothing can be taken in after this.
+    pub fn end_intake(&self) {
+        self.batches.free();
+    }
+}
+
+/// Sorts the output of many tasks.
+pub(crate) struct Sorter {
+    store: Arc<Store>,
+    tabulate: Arc<dyn Tabulate>,
+    committed: Mutex<BTreeMap<Place, Sorted>>,
+}
+
+impl Sorter {
+    pub fn new(store: &Arc<Store>, tabulate: Arc<dyn Tabulate>) -> Self {
+        Self {
+            store: Arc::clone(store),
+            tabulate,
+            committed: Mutex::default(),
+        }
+    }
+
+    /// Takes the output of the task at `place`.
+    pub fn commit(&self, place: Place, sorted: Sorted) {
+        if !sorted.runs.is_empty() {
+            lock(&self.committed).insert(place, sorted);
+        }
+    }
+
+    /// All that was committed, in order of place.
+    pub fn take(&self) -> Sorted {
+        let mut all = Sorted::default();
+        for sorted in std::mem::take(&mut *lock(&self.committed)).into_values() {
+            all.append(sorted);
+        }
+        all
+    }
+}
+
+impl Gather for Sorter {
+    fn attempt<'a>(&'a self, task: &Task<'a>, place: Place) -> Result<Box<dyn Attempt + 'a>> {
+        let commit = move |sorted| {
+            self.commit(place, sorted);
+            Ok(())
+        };
+        let intake = Intake::new(&self.store, &self.tabulate, task, commit);
+        Ok(Box::new(intake))
+    }
+}

@@ -15,7 +15,8 @@ pub enum Partitioner {
     /// The same hash, on what the order compares, so that records that tie stay together. For one
     /// plain key of sort(1)'s, that is the key's own bytes.
     SortKey,
-    /// Hadoop's `KeyFieldBasedPartitioner`. The flags `n` and `r` make no difference.
+    /// Hadoop's `KeyFieldBasedPartitioner`. The flags `n` and `r` make no difference. Keys of
+    /// sort(1)'s kind are hashed as raw bytes, where Hadoop's are first decoded as UTF-8.
     Fields(KeyFields),
     /// Hadoop's `KeyFieldBasedPartitioner` with no options: Java's hash of the subject as text.
     Utf16Hash,
@@ -36,8 +37,8 @@ impl Partitioner {
             Self::Hash => hash_bytes(1, subject),
             Self::SortKey => hash_bytes(1, key),
             Self::Fields(fields) => {
-                let text = java_text(subject);
-                let text = text.as_bytes();
+                let decoded = fields.is_hadoop().then(|| java_text(subject));
+                let text = decoded.as_ref().map_or(subject, |text| text.as_bytes());
                 let ranges = fields
                     .specs
                     .iter()

@@ -1,5 +1,9 @@
 //! The two forms that records take between steps.
 
+use std::ops::Range;
+
+use crate::error::{Error, Result};
+
 /// The longest record that can be sorted.
 pub const RECORD_BYTES_MAX: usize = 512 << 20;
 
@@ -78,4 +82,73 @@ impl<'a> Frame<'a> {
             u32::from_le_bytes([e, f, g, h]) as usize,
         ))
     }
+}
+
+/// Finds where records end.
+#[derive(Clone, Copy)]
+pub(crate) enum Splitter {
+    Lines { terminator: u8 },
+    Frames,
+}
+
+impl Splitter {
+    pub fn new(records: Records, terminator: u8) -> Self {
+        match records {
+            Records::Lines => Self::Lines { terminator },
+            Records::Frames => Self::Frames,
+        }
+    }
+
+    /// The length of the first of some whole records, and where its subject is.
+    #[inline]
+    pub fn first(self, records: &[u8]) -> Result<(usize, Range<usize>)> {
+        let (length, subject) = match self {
+            Self::Lines { terminator } => {
+                let end = memchr::memchr(terminator, records).expect("the line is whole");
+                (end + 1, 0..end)
+            }
+            Self::Frames => {
+                let (key_bytes, value_bytes) = Frame::lengths(records).expect("the frame is whole");
+                let key = Frame::HEADER_BYTES..Frame::HEADER_BYTES + key_bytes;
+                (key.end + value_bytes, key)
+            }
+        };
+        self.check_length(length)?;
+        Ok((length, subject))
+    }
+
+    /// The length of the whole records that `bytes` starts with. None ends within `seen_bytes`.
+    pub fn whole_bytes(self, bytes: &[u8], seen_bytes: usize) -> usize {
+        match self {
+            Self::Lines { terminator } => {
+                let last = memchr::memrchr(terminator, &bytes[seen_bytes..]);
+                last.map_or(0, |last| seen_bytes + last + 1)
+            }
+            Self::Frames => {
+                let length = |it: Frame<'_>| Frame::HEADER_BYTES + it.key.len() + it.value.len();
+                Frame::all(bytes).map(length).sum()
+            }
+        }
+    }
+
+    /// Refuses a record that has reached `length_bytes` as it is stored, if that is too long.
+    #[inline]
+    pub fn check_length(self, length_bytes: usize) -> Result<()> {
+        let framing_bytes = match self {
+            Self::Lines { .. } => 1,
+            Self::Frames => Frame::HEADER_BYTES,
+        };
+        if length_bytes > RECORD_BYTES_MAX + framing_bytes {
+            return Err(too_long("a record"));
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+pub(super) fn too_long(what: &str) -> Error {
+    let limit = RECORD_BYTES_MAX >> 20;
+    Error::Invalid(format!(
+        "{what} is longer than {limit} MiB, the most that can be sorted"
+    ))
 }
