@@ -53,7 +53,8 @@ impl Corpus {
             };
             fs::create_dir_all(folder)?;
             let mut unpack = Command::new(program);
-            measure::time(unpack.args(["run", "-o"]).args([&path, &input.path]))?;
+            unpack.args(["cat", "--"]).arg(&input.path);
+            measure::time(unpack.stdout(File::create(&path)?))?;
             kind.extend((path.metadata()?.len() > 0).then_some(path));
         }
         Ok(Self {

@@ -85,11 +85,11 @@ impl Score {
     }
 
     pub fn busy_cores(&self) -> f64 {
-        median((self.timings.iter()).map(|it| it.usage.cpu_seconds / it.seconds))
+        median((self.timings.iter()).map(|it| it.cpu_seconds / it.seconds))
     }
 
     pub fn peak_bytes(&self) -> u64 {
-        (self.timings.iter()).fold(0, |peak, it| peak.max(it.usage.peak_bytes))
+        (self.timings.iter()).fold(0, |peak, it| peak.max(it.peak_bytes))
     }
 
     /// From the fastest run to the slowest, as a share of the median.
@@ -173,7 +173,7 @@ fn time(shell: &Shell, race: &Race, contender: &Contender) -> Result<Timing> {
         Ok(own) => own.trim().parse()?,
         Err(_) => timing.seconds / f64::from(race.calls),
     };
-    timing.usage.cpu_seconds *= seconds / timing.seconds;
+    timing.cpu_seconds *= seconds / timing.seconds;
     timing.seconds = seconds;
     Ok(timing)
 }

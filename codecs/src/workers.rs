@@ -39,8 +39,13 @@ struct Lanes {
 }
 
 impl Lanes {
-    fn run<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> thread::Result<T> {
+    fn run<T>(
+        &self,
+        meter: Option<&Meter>,
+        work: impl FnOnce(&mut Scratch) -> T,
+    ) -> thread::Result<T> {
         let mut scratch = self.free.recv().expect("we hold the sender");
+        let _running = meter.map(|start| start());
         let result = catch_unwind(AssertUnwindSafe(|| work(&mut scratch)));
         self.release.send(scratch).expect("we hold the receiver");
         result
@@ -60,7 +65,9 @@ struct Pool {
 
 /// A handle to a pool of lanes. Threads start as work arrives and end with the last handle.
 #[derive(Clone)]
-pub struct Workers(Arc<Pool>);
+pub struct Workers(Arc<Pool>, Option<Meter>);
+
+type Meter = Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>;
 
 impl Workers {
     /// A pool that runs at most `lane_count` tasks at once, and at least one.
@@ -71,14 +78,21 @@ impl Workers {
             release.send(Scratch::default()).expect("there is room");
         }
         let (submit, tasks) = bounded(lane_count * IN_FLIGHT_PER_LANE * 2);
-        Self(Arc::new(Pool {
+        let pool = Pool {
             lanes: Lanes { free, release },
             lane_count,
             submit,
             tasks,
             thread_count: AtomicUsize::new(0),
             stream_count: AtomicUsize::new(0),
-        }))
+        };
+        Self(Arc::new(pool), None)
+    }
+
+    /// Another handle to the same lanes, for timing its tasks. Each calls `start` on the thread
+    /// that runs it, and drops the result when it is done.
+    pub fn metered<G: 'static>(&self, start: impl Fn() -> G + Send + Sync + 'static) -> Self {
+        Self(self.0.clone(), Some(Arc::new(move || Box::new(start()))))
     }
 
     /// How many tasks can run at once.
@@ -89,7 +103,7 @@ impl Workers {
     /// Runs `work` on the calling thread once a lane is free. For work that nothing could
     /// overlap with, this saves two thread switches.
     pub fn run<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> T {
-        let result = self.0.lanes.run(work);
+        let result = self.0.lanes.run(self.1.as_ref(), work);
         result.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
@@ -98,9 +112,9 @@ impl Workers {
         &self,
         work: impl FnOnce(&mut Scratch) -> T + Send + 'static,
     ) -> Pending<T> {
-        let (done, result) = bounded(1);
+        let ((done, result), meter) = (bounded(1), self.1.clone());
         // Nobody receives once the stream has been abandoned.
-        let task: Task = Box::new(move |lanes| drop(done.send(lanes.run(work))));
+        let task: Task = Box::new(move |lanes| drop(done.send(lanes.run(meter.as_ref(), work))));
         if self.add_thread() {
             self.0.submit.send(task).expect("we hold the receiver");
         } else {

@@ -13,6 +13,7 @@ use crate::process::Guardian;
 use crate::read::Reader;
 use crate::resources::{Budget, Resources};
 use crate::spool::SpoolSpace;
+use crate::trace::Stage;
 
 /// A handle to the services of one running job.
 #[derive(Clone)]
@@ -48,7 +49,7 @@ impl Context {
         Ok(Self(Arc::new(Services {
             control: control.clone(),
             workers: Workers::new(budget.lane_count),
-            reader: Reader::new(resources.reader, budget.lane_count)?,
+            reader: Reader::new(resources.reader, budget.lane_count, &control.counters)?,
             spool_space: SpoolSpace::new(budget.spool_bytes, &tmp_dir, &control.counters),
             guardian: Guardian::default(),
             staging_dir: OnceLock::new(),
@@ -61,6 +62,11 @@ impl Context {
     /// The folder that becomes the output if the job succeeds, where the output is a folder.
     pub fn staging_dir(&self) -> Option<&Path> {
         self.staging_dir.get().map(PathBuf::as_path)
+    }
+
+    /// The lanes, for work that counts as `stage`.
+    pub(crate) fn workers_for(&self, stage: Stage) -> Workers {
+        self.control.counters.metered(&self.workers, stage)
     }
 
     /// Runs `work` on `count` threads, this one included. The first error stops the job, and is

@@ -1,12 +1,17 @@
 //! A running job as seen from outside: stopping it, counting its work and hearing from it.
 
-use std::sync::Arc;
+use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use pipemill_codecs::{Bytes, Source};
 
 use crate::archive::FileOutcome;
+use crate::context::lock;
 use crate::error::{Error, Result};
 use crate::input::Input;
+use crate::trace::Trace;
 
 /// How long anything that waits on a pipe goes without looking at its [`Cancel`].
 pub(crate) const TICK: Duration = Duration::from_millis(50);
@@ -51,12 +56,23 @@ impl Counter {
     }
 }
 
+/// A part of a job that has begun.
+#[derive(Clone, Copy, Debug)]
+pub struct Phase {
+    /// When it began.
+    pub started: Instant,
+    /// How much it has to get through.
+    pub total_bytes: u64,
+}
+
 /// What a job has done so far.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Counters {
     /// Bytes taken from the inputs, as stored.
     pub input_bytes: Counter,
+    /// The size of the inputs that a [`PerFile`](crate::PerFile) job has passed over.
+    pub skipped_bytes: Counter,
     /// Bytes written to the output, as stored.
     pub output_bytes: Counter,
     /// Bytes written to the temporary folder.
@@ -75,6 +91,60 @@ pub struct Counters {
     pub reduce_input_groups: Counter,
     /// Attempts that failed and were tried again.
     pub retried_attempts: Counter,
+    /// Attempts that failed, whether or not they were tried again.
+    pub failed_attempts: Counter,
+    /// Set when the reduce phase begins.
+    pub reduce_phase: OnceLock<Phase>,
+    /// How many of that phase's bytes are done.
+    pub reduced_bytes: Counter,
+    pub(crate) trace: OnceLock<Arc<Trace>>,
+}
+
+impl Counters {
+    pub(crate) fn begin_reduce(&self, total_bytes: u64, partition_count: usize) {
+        let started = Instant::now();
+        (self.reduce_phase).get_or_init(|| Phase {
+            started,
+            total_bytes,
+        });
+        if let Some(trace) = self.trace.get() {
+            lock(&trace.partition_bytes).resize(partition_count, 0);
+        }
+    }
+}
+
+/// Counts one attempt's way through a sorted partition.
+pub(crate) struct Reduced<S> {
+    source: S,
+    partition: usize,
+    counters: Arc<Counters>,
+    pulled_bytes: u64,
+}
+
+impl<S> Reduced<S> {
+    pub fn new(source: S, partition: usize, counters: &Arc<Counters>) -> Self {
+        Self {
+            source,
+            partition,
+            counters: Arc::clone(counters),
+            pulled_bytes: 0,
+        }
+    }
+}
+
+impl<S: Source> Source for Reduced<S> {
+    fn pull(&mut self) -> io::Result<Option<Bytes>> {
+        let piece = self.source.pull()?;
+        let length = piece.as_ref().map_or(0, Bytes::len) as u64;
+        self.counters.reduced_bytes.add(length);
+        self.pulled_bytes += length;
+        if let Some(trace) = self.counters.trace.get()
+            && let Some(bytes) = lock(&trace.partition_bytes).get_mut(self.partition)
+        {
+            *bytes = self.pulled_bytes;
+        }
+        Ok(piece)
+    }
 }
 
 /// Hears what a job has to say while it runs, on any of its threads. The engine prints nothing.

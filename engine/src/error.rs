@@ -76,6 +76,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the work failed, as against being stopped from outside.
+    pub fn is_failure(&self) -> bool {
+        !matches!(self, Self::Cancelled | Self::OutputClosed)
+    }
+
     /// An [`Error::Input`].
     pub fn input(path: &Path, cause: impl Into<String>) -> Self {
         Self::Input {

@@ -42,6 +42,10 @@ pub(crate) trait Attempt: Sink {
     fn commit(self: Box<Self>, ticket: Ticket) -> Result<()>;
 }
 
+pub(crate) fn is_failure<T>(result: &Result<T>) -> bool {
+    result.as_ref().is_err_and(Error::is_failure)
+}
+
 /// Runs `task` until an attempt succeeds or a program has failed `1 + retries` times.
 pub(crate) fn run_task<'a>(
     step: &dyn Step,
@@ -52,10 +56,16 @@ pub(crate) fn run_task<'a>(
 ) -> Result<()> {
     loop {
         let mut attempt = gather.attempt(&task, place)?;
-        match step.run(&task, open_feed()?, &mut attempt) {
+        let control = &task.context.control;
+        let ran = control.counters.attempt(
+            task.role.into(),
+            || task.describe_input(),
+            || step.run(&task, open_feed()?, &mut attempt),
+            is_failure,
+        );
+        match ran {
             Ok(()) => return attempt.commit(ticket),
             Err(Error::Program(failure)) if task.attempt < retries => {
-                let control = &task.context.control;
                 control.cancel.check()?;
                 control.counters.retried_attempts.add(1);
                 control

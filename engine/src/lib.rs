@@ -40,11 +40,12 @@ mod shell;
 mod sort;
 mod spool;
 mod step;
+mod trace;
 
 pub use aggregate::Aggregate;
 pub use archive::{FileOutcome, PerFile, PerFileTarget, Selected, Selection, is_named_for};
 pub use context::{Context, Services};
-pub use control::{Cancel, Control, Counter, Counters, Observer};
+pub use control::{Cancel, Control, Counter, Counters, Observer, Phase};
 pub use error::{Error, Result};
 pub use feed::Feed;
 pub use input::{Content, Decoding, Flaw, Input, Listing, list};
@@ -59,3 +60,4 @@ pub use sort::{
     Frame, KeyFields, KeyOrder, KeySpec, PARTITIONS_MAX, Partitioner, RECORD_BYTES_MAX, Records,
 };
 pub use step::{Identity, Role, Span, Step, Task};
+pub use trace::{Bar, Stage, Times, Trace};

@@ -16,6 +16,7 @@ use pipemill_codecs::{BUFFER_BYTES, Buffer, Bytes, Sink, Source};
 use crate::context::lock;
 use crate::control::Counters;
 use crate::error::{Error, Result};
+use crate::trace::Stage;
 
 /// The memory and the disk space of one job's spools.
 pub(crate) struct SpoolSpace {
@@ -137,6 +138,7 @@ impl Spool {
     }
 
     fn spill(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        let _timer = self.space.counters.time(Stage::Spill);
         self.space.counters.spilled_bytes.add(bytes.len() as u64);
         while !bytes.is_empty() {
             if let Some((
@@ -177,6 +179,7 @@ impl Spool {
                 offset,
                 length,
             } => {
+                let _timer = self.space.counters.time(Stage::Spill);
                 let mut buffer = Buffer::new();
                 buffer.resize(*length, 0);
                 let read = file.read_exact_at(&mut buffer, *offset);

@@ -1,8 +1,11 @@
 //! The `pipemill` command: thin front ends that each build a job for the engine.
 
 mod archive;
+mod bench;
 mod console;
 mod options;
+mod progress;
+mod report;
 mod run;
 mod session;
 mod sort_options;
@@ -42,6 +45,7 @@ enum Command {
     #[command(mut_args = hide_unused(Action::Test))]
     Test(ArchiveOptions),
     Run(run::RunOptions),
+    Bench(bench::BenchOptions),
 }
 
 /// The arguments as they would be with the program under its own name.
@@ -62,6 +66,7 @@ fn arguments() -> Vec<OsString> {
 }
 
 fn main() -> ExitCode {
+    session::survive_status_requests();
     let cli = match Cli::try_parse_from(arguments()) {
         Ok(cli) => cli,
         Err(error) => {
@@ -76,5 +81,6 @@ fn main() -> ExitCode {
         Command::Cat(options) => archive::main(Action::Cat, options),
         Command::Test(options) => archive::main(Action::Test, options),
         Command::Run(options) => run::main(options),
+        Command::Bench(options) => bench::main(options),
     }
 }

@@ -1,58 +1,22 @@
 //! Timing commands, and describing the machine that they ran on.
 
 use std::io::{self, Read, Seek};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Instant;
 use std::{fmt, fs};
 
 use pipemill_engine::Resources;
 use serde::Serialize;
+use wait4::{ResUse, Wait4};
 
-/// What a process and the descendants that it waited for have used.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
-    pub cpu_seconds: f64,
-    /// The resident size of the largest of them. Linux starts a child's at its parent's, so this
-    /// is only telling where the parent stays small.
-    pub peak_bytes: u64,
-}
-
-impl Usage {
-    /// Of this process so far, without its children.
-    pub fn own() -> Self {
-        Self::of(libc::RUSAGE_SELF)
-    }
-
-    /// Of the children that have ended.
-    pub fn children() -> Self {
-        Self::of(libc::RUSAGE_CHILDREN)
-    }
-
-    fn of(who: i32) -> Self {
-        // SAFETY: the call only writes to `usage`.
-        Self::filled_by(|usage| unsafe { libc::getrusage(who, usage) }).unwrap_or_default()
-    }
-
-    fn filled_by(call: impl FnOnce(&mut libc::rusage) -> i32) -> io::Result<Self> {
-        // SAFETY: `rusage` holds only integers.
-        let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
-        if call(&mut usage) < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-        Ok(Self {
-            cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
-            peak_bytes: usage.ru_maxrss as u64 * 1024,
-        })
-    }
-}
-
-/// One run of a command.
+/// One run of a command, with the descendants that it waited for.
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
     pub seconds: f64,
-    pub usage: Usage,
+    pub cpu_seconds: f64,
+    /// The resident size of the largest process. Linux starts a child's at its parent's, so this
+    /// is only telling where the parent stays small.
+    pub peak_bytes: u64,
 }
 
 /// Runs `command` to its end. If it fails, the error holds the end of its standard error.
@@ -60,13 +24,13 @@ pub fn time(command: &mut Command) -> io::Result<Timing> {
     let mut stderr = tempfile::tempfile()?;
     command.stderr(stderr.try_clone()?);
     let started = Instant::now();
-    let (child, mut status) = (command.spawn()?.id() as libc::pid_t, 0);
-    // SAFETY: the call only writes to `status` and `usage`, and nothing else reaps this child.
-    let usage = Usage::filled_by(|usage| unsafe { libc::wait4(child, &mut status, 0, usage) })?;
-    let seconds = started.elapsed().as_secs_f64();
-    let status = ExitStatus::from_raw(status);
+    let ResUse { status, rusage } = command.spawn()?.wait4()?;
     if status.success() {
-        return Ok(Timing { seconds, usage });
+        return Ok(Timing {
+            seconds: started.elapsed().as_secs_f64(),
+            cpu_seconds: (rusage.utime + rusage.stime).as_secs_f64(),
+            peak_bytes: rusage.maxrss,
+        });
     }
     let (mut tail, length) = (Vec::new(), stderr.metadata()?.len());
     stderr.seek(io::SeekFrom::Start(length.saturating_sub(2048)))?;
@@ -136,7 +100,7 @@ mod tests {
     #[test]
     fn a_timing_covers_descendants_and_a_failure_quotes_stderr() {
         let timing = time(&mut sh("dd if=/dev/zero of=/dev/null bs=90M count=1; :")).unwrap();
-        assert!(timing.usage.peak_bytes > 90 << 20 && timing.usage.cpu_seconds > 0.0);
+        assert!(timing.peak_bytes > 90 << 20 && timing.cpu_seconds > 0.0);
         let error = time(&mut sh("echo no luck >&2; exit 3")).unwrap_err();
         assert_eq!(error.to_string(), "exit status: 3\nno luck");
     }

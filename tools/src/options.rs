@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args};
 use pipemill_codecs::{Codec, Encoding};
 use pipemill_engine::{ReaderKind, Resources};
 
 use crate::console::{Console, Verbosity};
+use crate::report::ReportFile;
+use crate::session::Session;
 use crate::units::parse_size;
 
 #[derive(Args)]
@@ -33,9 +35,13 @@ pub struct SharedOptions {
     #[arg(short, long)]
     quiet: bool,
 
-    /// Say more about what was done
+    /// Say more about what was done, and where the time went
     #[arg(short, long, action = ArgAction::Count)]
     verbose: u8,
+
+    /// Write where the time went, as a page with charts or as data
+    #[arg(long, value_name = "FILE.html|FILE.json", value_parser = PathBufValueParser::new().try_map(ReportFile::new))]
+    pub report: Option<ReportFile>,
 }
 
 impl SharedOptions {
@@ -45,6 +51,13 @@ impl SharedOptions {
             memory_bytes: self.memory,
             tmp_dir: self.tmp_dir.clone(),
             reader: self.reader,
+        }
+    }
+
+    pub fn session(&self) -> Session {
+        Session {
+            console: self.console(),
+            report: self.report.clone(),
         }
     }
 

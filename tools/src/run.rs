@@ -12,7 +12,6 @@ use pipemill_engine::{Chunking, Control, Error, Folder, Job, Output, Result, She
 
 use crate::console::Console;
 use crate::options::{CodecOptions, SharedOptions};
-use crate::session;
 use crate::sort_options::SortOptions;
 use crate::units::{format_count, parse_size};
 
@@ -143,7 +142,7 @@ fn run(options: &RunOptions, console: Console) -> Result<()> {
     job.resources = options.shared.resources();
 
     let control = Control::new(Arc::new(console));
-    session::run(&job, &control)?;
+    options.shared.session().run(&job, &control)?;
 
     let skipped = (listing.skipped_count > 0).then(|| {
         format!(

@@ -1,47 +1,139 @@
-//! Runs a job in a process that can be interrupted.
+//! Runs a job in a process that can be interrupted, watched and asked how it is doing.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
 use pipemill_engine::{Cancel, Control, Error, Job, Result};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGUSR1, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
+
+use crate::console::{self, Console};
+use crate::progress::{self, Progress};
+use crate::report::{JobReport, ReportFile, Throughput};
 
 /// How long a job has to clean up. Only a write to a stalled pipe takes longer.
 const CLEAN_UP_TIME: Duration = Duration::from_secs(2);
 
-/// Runs `job`. After Ctrl-C, SIGTERM or SIGHUP, or when the reader of the output has gone, it does
-/// not return: the job cleans up, and the process ends by that signal, as a shell expects.
-pub fn run(job: &Job, control: &Control) -> Result<()> {
-    let received = cancel_on_signals(control.cancel.clone())?;
-    let result = job.run(control);
-    let broken_pipe = matches!(result, Err(Error::OutputClosed)).then_some(SIGPIPE);
-    if let Some(signal) = received.get().copied().or(broken_pipe) {
-        emulate_default_handler(signal)?;
-    }
-    result
+/// How often a watched job is looked at.
+const TICK: Duration = Duration::from_millis(20);
+
+/// What the user wants to hear of a job.
+pub struct Session {
+    pub console: Console,
+    pub report: Option<ReportFile>,
 }
 
-fn cancel_on_signals(cancel: Cancel) -> Result<Arc<OnceLock<i32>>> {
+impl Session {
+    /// Runs `job`. After Ctrl-C, SIGTERM or SIGHUP, or when the reader of the output has gone, it
+    /// does not return: the job cleans up, and the process ends by that signal, as a shell expects.
+    pub fn run(&self, job: &Job, control: &Control) -> Result<()> {
+        if let Some(report) = &self.report {
+            report.check()?;
+            console::start_transcript();
+        }
+        let is_traced = self.report.is_some() || self.console.is_verbose();
+        if is_traced {
+            control.counters.start_trace();
+        }
+        let progress = Arc::new(Progress::new(job, &control.counters));
+        let received = attend_to_signals(control.cancel.clone(), &progress, self.console)?;
+        let mut throughput = Throughput::default();
+        let mut result = self.watch(job, control, &progress, &mut throughput);
+        let broken_pipe = matches!(result, Err(Error::OutputClosed)).then_some(SIGPIPE);
+
+        if is_traced {
+            let report = JobReport::new(job, &control.counters, &result, throughput);
+            if result.is_ok() {
+                self.console.detail(report.time_spent());
+            }
+            match self.report.as_ref().map(|file| file.write(&report)) {
+                Some(Err(error)) if result.is_err() => self.console.error(&error),
+                Some(Err(error)) => result = Err(error),
+                _ => {}
+            }
+        }
+        if let Some(signal) = received.get().copied().or(broken_pipe) {
+            emulate_default_handler(signal)?;
+        }
+        result
+    }
+
+    /// Runs `job`, with a thread to look at it only if somebody wants to know.
+    fn watch(
+        &self,
+        job: &Job,
+        control: &Control,
+        progress: &Progress,
+        throughput: &mut Throughput,
+    ) -> Result<()> {
+        let is_shown = self.console.has_audience() && !progress::would_mingle(job);
+        let (running, ended) = mpsc::channel::<()>();
+        let result = thread::scope(|scope| {
+            let throughput = &mut *throughput;
+            let look = move || {
+                let mut due = progress::FIRST_SHOWN;
+                while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                    let elapsed = progress.elapsed();
+                    throughput.offer(elapsed, &control.counters);
+                    if is_shown && elapsed >= due {
+                        console::show_progress(&progress.line());
+                        due = elapsed + progress::INTERVAL;
+                    }
+                }
+                if is_shown {
+                    console::show_progress("");
+                }
+            };
+            if is_shown || self.report.is_some() {
+                let builder = thread::Builder::new().name("progress".into());
+                builder.spawn_scoped(scope, look)?;
+            }
+            let _running = running;
+            job.run(control)
+        });
+        throughput.push(progress.elapsed(), &control.counters);
+        result
+    }
+}
+
+/// Keeps SIGUSR1 from ending the process while it has no job to tell of.
+pub fn survive_status_requests() {
+    let _ = signal_hook::flag::register(SIGUSR1, Arc::default());
+}
+
+/// Returns where the signal that stopped the job will be noted.
+fn attend_to_signals(
+    cancel: Cancel,
+    progress: &Arc<Progress>,
+    console: Console,
+) -> Result<Arc<OnceLock<i32>>> {
     // With SIGXFSZ caught, a write past `ulimit -f` is an ordinary error.
-    let wanted = [SIGINT, SIGTERM, SIGHUP, SIGXFSZ]
+    let wanted = [SIGINT, SIGTERM, SIGHUP, SIGXFSZ, SIGUSR1]
         .into_iter()
         .filter(|signal| !is_ignored(*signal));
     let mut signals = Signals::new(wanted)?;
     let received = Arc::new(OnceLock::new());
-    let first = Arc::clone(&received);
+    let (first, progress) = (Arc::clone(&received), Arc::clone(progress));
+    let attend = move || {
+        for signal in signals.forever().filter(|signal| *signal != SIGXFSZ) {
+            if signal == SIGUSR1 {
+                // Standard error may be stalled, and this thread must still hear Ctrl-C.
+                let line = progress.line();
+                let _ = thread::Builder::new().spawn(move || console.answer(line));
+                continue;
+            }
+            first.get_or_init(|| signal);
+            cancel.cancel();
+            thread::sleep(CLEAN_UP_TIME);
+            let _ = emulate_default_handler(signal);
+        }
+    };
     thread::Builder::new()
         .name("signals".into())
-        .spawn(move || {
-            if let Some(signal) = signals.forever().find(|signal| *signal != SIGXFSZ) {
-                first.get_or_init(|| signal);
-                cancel.cancel();
-                thread::sleep(CLEAN_UP_TIME);
-                let _ = emulate_default_handler(signal);
-            }
-        })?;
+        .spawn(attend)?;
     Ok(received)
 }
 

@@ -67,6 +67,15 @@ pub fn format_seconds(seconds: f64) -> String {
     }
 }
 
+/// "12.5:1" or "1:3.0", unless the sizes are about equal or one is nothing.
+pub fn format_ratio(input_bytes: u64, output_bytes: u64) -> Option<String> {
+    match input_bytes as f64 / output_bytes as f64 {
+        ratio if !ratio.is_normal() || (0.95..1.05).contains(&ratio) => None,
+        ratio @ 1.0.. => Some(format!("{ratio:.1}:1")),
+        ratio => Some(format!("1:{:.1}", ratio.recip())),
+    }
+}
+
 /// "42%", for 0.42.
 pub fn format_share(share: f64) -> String {
     format!("{:.0}%", share * 100.0)

@@ -29,6 +29,7 @@ use crate::input::{Content, Decoding, Flaw, Input};
 use crate::job::Job;
 use crate::output::{Destination, Ordered};
 use crate::step::{Role, Task};
+use crate::trace::Stage;
 
 /// How a job treats each input by itself. Its bytes are decoded as the input says and encoded as
 /// the job's output says, and nothing else changes them.
@@ -142,16 +143,41 @@ impl Run<'_> {
         match outcome {
             FileOutcome::Failed(Error::Cancelled) => return,
             FileOutcome::Failed(_) => self.failed_count.add(1),
+            FileOutcome::Skipped(_) | FileOutcome::InUse(_) => {
+                let size_bytes = self.job.inputs[index].size_bytes().unwrap_or(0);
+                self.context.control.counters.skipped_bytes.add(size_bytes);
+            }
             _ => {}
         }
         let observer = &self.context.control.observer;
         observer.file_ended(&self.job.inputs[index], outcome);
     }
 
+    /// Runs the work on one input as a task in the job's timeline.
+    fn attempt<T>(
+        &self,
+        index: usize,
+        work: impl FnOnce() -> T,
+        outcome: fn(&T) -> Option<&FileOutcome>,
+    ) -> T {
+        let stage = self
+            .job
+            .output
+            .encoding
+            .map_or(Stage::Decompress, |_| Stage::Compress);
+        let name = || self.job.inputs[index].path.display().to_string();
+        let is_failure = |result: &T| matches!(outcome(result), Some(FileOutcome::Failed(error)) if error.is_failure());
+        self.context
+            .control
+            .counters
+            .attempt(stage, name, work, is_failure)
+    }
+
     fn each(&self, work: impl Fn(usize) -> Result<FileOutcome> + Sync) -> Result<()> {
         self.context.on_threads(self.driver_count(), |_| {
             while let Some(index) = self.next()? {
-                self.report(index, work(index)?);
+                let outcome = self.attempt(index, || work(index), |it| it.as_ref().ok());
+                self.report(index, outcome?);
             }
             Ok(())
         })
@@ -162,7 +188,7 @@ impl Run<'_> {
         self.context.on_threads(self.driver_count(), |_| {
             let mut removals = Removals::new(self);
             while let Some(index) = self.next()? {
-                match converter.convert(index) {
+                match self.attempt(index, || converter.convert(index), |it| it.as_ref().err()) {
                     Ok(removal) => removals.add(removal),
                     Err(outcome) => self.report(index, outcome),
                 }

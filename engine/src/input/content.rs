@@ -12,6 +12,7 @@ use crate::context::Context;
 use crate::control::Cancel;
 use crate::error::{Error, Result};
 use crate::read::{OpenFile, PipeSource};
+use crate::trace::Stage;
 
 /// A source whose first bytes can be looked at, and taken, before the rest.
 pub(crate) struct Peeked<S> {
@@ -161,7 +162,8 @@ impl Content {
         };
         let body = match codec {
             Some(codec) => {
-                Body::Coded(Decoder::new(codec, options, &context.workers, stored).into())
+                let workers = context.workers_for(Stage::Decompress);
+                Body::Coded(Decoder::new(codec, options, &workers, stored).into())
             }
             None => Body::Plain(stored),
         };

@@ -26,11 +26,7 @@ pub enum Decoding {
 
 impl Decoding {
     /// The codec of the input at `path`, whose first bytes `head` reads if they matter.
-    pub(super) fn codec(
-        self,
-        path: &Path,
-        head: impl FnOnce() -> Result<Bytes>,
-    ) -> Result<Option<Codec>> {
+    pub fn codec(self, path: &Path, head: impl FnOnce() -> Result<Bytes>) -> Result<Option<Codec>> {
         let head = match self {
             Self::Plain => return Ok(None),
             Self::As(codec) => return Ok(Some(codec)),

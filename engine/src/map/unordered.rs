@@ -12,7 +12,7 @@ use crate::context::lock;
 use crate::control::Cancel;
 use crate::error::Result;
 use crate::feed::Feed;
-use crate::gather::{Gather, Place};
+use crate::gather::{Gather, Place, is_failure};
 use crate::spool::Spool;
 use crate::step::Task;
 
@@ -30,11 +30,16 @@ pub fn run(plan: &Plan<'_>, schedule: &Schedule<'_>, gather: &dyn Gather) -> Res
         });
         let task = plan.task(number, &[]);
         let feed = Feed::of_segments(context, Cancel::default(), segments);
+        let map = |output: &mut dyn Sink| {
+            let work = || plan.job.map.step.run(&task, feed, output);
+            let counters = &context.control.counters;
+            let ran = counters.attempt(task.role.into(), String::new, work, is_failure);
+            ran.map(|()| counters.map_tasks.add(1))
+        };
         // A sorter takes each mapper's output whole, since it makes nothing wait.
         if plan.job.reduce.is_some() {
             let mut attempt = gather.attempt(&task, Place::whole(number))?;
-            plan.job.map.step.run(&task, feed, &mut attempt)?;
-            context.control.counters.map_tasks.add(1);
+            map(&mut attempt)?;
             return attempt.commit(None);
         }
         let mut batches = Batches {
@@ -44,8 +49,7 @@ pub fn run(plan: &Plan<'_>, schedule: &Schedule<'_>, gather: &dyn Gather) -> Res
             terminator: plan.job.terminator,
             unsent: Spool::new(&context.spool_space),
         };
-        plan.job.map.step.run(&task, feed, &mut batches)?;
-        context.control.counters.map_tasks.add(1);
+        map(&mut batches)?;
         if batches.unsent.length_bytes() > 0 {
             batches.push(vec![plan.job.terminator].into())?;
         }

@@ -10,6 +10,7 @@ use pipemill_codecs::{Bytes, Encoder, Encoding, Sink};
 use crate::context::Context;
 use crate::error::{Doing, Error};
 use crate::read::is_writable;
+use crate::trace::Stage;
 
 /// Writes what it is given, and names `path` if that fails.
 pub struct Writer {
@@ -30,6 +31,7 @@ impl Writer {
 
 impl Sink for Writer {
     fn push(&mut self, piece: Bytes) -> io::Result<()> {
+        let _timer = self.context.control.counters.time(Stage::Write);
         let mut rest = &piece[..];
         while !rest.is_empty() {
             self.context.control.cancel.check()?;
@@ -71,7 +73,11 @@ pub fn encoded<'a>(
     sink: impl Sink + 'a,
 ) -> Box<dyn Sink + 'a> {
     match encoding {
-        Some(encoding) => Box::new(Encoder::new(encoding, &context.workers, sink)),
+        Some(encoding) => Box::new(Encoder::new(
+            encoding,
+            &context.workers_for(Stage::Compress),
+            sink,
+        )),
         None => Box::new(sink),
     }
 }

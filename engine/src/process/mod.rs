@@ -20,6 +20,7 @@ use std::time::Duration;
 
 use pipemill_codecs::{BUFFER_BYTES, Sink};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+use wait4::{ResUse, Wait4};
 
 pub use failure::{ProgramFailure, describe_status};
 pub(crate) use guardian::Guardian;
@@ -28,6 +29,7 @@ use watch::Watch;
 use crate::error::{Error, Result};
 use crate::feed::Feed;
 use crate::step::Task;
+use crate::trace::Times;
 
 /// An ordinary user has 64 MiB of pipe buffers in all, and gets tiny pipes past that.
 const PIPE_BYTES_PER_JOB: usize = 16 << 20;
@@ -115,7 +117,7 @@ impl Program<'_> {
                 std::panic::resume_unwind(panic);
             }
         });
-        let status = reap(&mut child, watch)?;
+        let status = reap(child, watch, task)?;
         match watch.verdict()? {
             None => Ok(Outcome { status, failure }),
             Some(cause) => Err(Outcome { status, failure }.into_error(cause)),
@@ -149,10 +151,14 @@ fn wait_unreaped(child: Pid) -> Result<()> {
     Ok(())
 }
 
-fn reap(child: &mut Child, watch: &Watch<'_>) -> Result<i32> {
+fn reap(child: Child, watch: &Watch<'_>, task: &Task<'_>) -> Result<i32> {
     watch.end_group_if_stopped();
-    watch.context.guardian.remove(Pid::from_child(child));
-    let status = child.wait()?;
+    watch.context.guardian.remove(Pid::from_child(&child));
+    let ResUse { status, rusage } = child.wait4()?;
+    if let Some(trace) = task.context.control.counters.trace.get() {
+        let (cpu, busy) = (rusage.utime + rusage.stime, watch.started.elapsed());
+        trace.add(task.role.into(), Times { cpu, busy });
+    }
     Ok(status
         .code()
         .unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))

@@ -37,7 +37,7 @@ pub struct Watch<'a> {
     timeout: Option<Duration>,
     ends_stragglers: bool,
     abandon: Cancel,
-    started: Instant,
+    pub started: Instant,
     last_progress_ms: AtomicU64,
     /// Threads that are waiting on our own stages, which is not the program's delay.
     detained_count: AtomicU64,

@@ -18,8 +18,10 @@ pub use file::{FileRange, FileSource, OpenFile};
 pub(crate) use pipe::{PipeSource, is_readable, is_writable, read_some};
 use uring::Ring;
 
+use crate::control::Counters;
 use crate::error::{Error, Result};
 use crate::resources::ReaderKind;
+use crate::trace::Stage;
 
 /// This many lanes copy faster than memory delivers.
 const LANES_MAX: usize = 8;
@@ -33,7 +35,7 @@ pub(crate) struct Reader {
 
 impl Reader {
     /// Probes for io_uring, once.
-    pub fn new(kind: ReaderKind, lane_count: usize) -> Result<Self> {
+    pub fn new(kind: ReaderKind, lane_count: usize, counters: &Counters) -> Result<Self> {
         let ring = match kind {
             ReaderKind::Pread => None,
             ReaderKind::Auto => Ring::new().ok(),
@@ -47,6 +49,7 @@ impl Reader {
         let lanes = Workers::new(lane_count.min(LANES_MAX));
         let uses_ring = ring.is_some();
         lanes.run(|scratch| *scratch.get() = ring);
+        let lanes = counters.metered(&lanes, Stage::Read);
         Ok(Self { lanes, uses_ring })
     }
 }

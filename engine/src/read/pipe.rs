@@ -15,6 +15,7 @@ use rustix::io::Errno;
 use crate::context::Context;
 use crate::control::{Cancel, TICK};
 use crate::error::{Doing, Result};
+use crate::trace::Stage;
 
 fn is_ready(fd: impl AsFd, flags: PollFlags, patience: Duration) -> io::Result<bool> {
     let timeout = patience.try_into().map_err(io::Error::other)?;
@@ -68,6 +69,7 @@ impl PipeSource {
     }
 
     fn fill(&mut self, buffer: &mut Vec<u8>) -> Result<()> {
+        let _timer = self.context.control.counters.time(Stage::Read);
         let started = Instant::now();
         while !self.ended && buffer.len() < buffer.capacity() {
             self.context.control.cancel.check()?;

@@ -9,7 +9,7 @@ use super::combine::Combining;
 use super::{Combine, Reduce};
 use crate::aggregate::{Partials, Results};
 use crate::context::{Context, lock};
-use crate::control::Counter;
+use crate::control::{Counter, Reduced};
 use crate::error::Result;
 use crate::feed::Feed;
 use crate::gather::{Gather, Place, run_task};
@@ -72,6 +72,7 @@ impl<'a> Shuffle<'a> {
         }
         let partition_count = self.reduce.partition_count;
         let slot_count = context.budget.slot_count.min(partition_count);
+        counters.begin_reduce(sorted.record_bytes(), partition_count);
         let cursors = sorted.open_for_reducers(&self.store)?;
         let unclaimed = Mutex::new((0..partition_count, cursors));
         let claim = || {
@@ -92,7 +93,7 @@ impl<'a> Shuffle<'a> {
                 let mut group_count = Arc::default();
                 let feed = || {
                     group_count = Arc::default();
-                    Ok(self.feed(cursors.clone(), Arc::clone(&group_count)))
+                    Ok(self.feed(partition, cursors.clone(), Arc::clone(&group_count)))
                 };
                 let delivery = (output, Place::whole(partition), None);
                 run_task(self.reduce.step.as_ref(), task, retries, feed, delivery)?;
@@ -103,8 +104,9 @@ impl<'a> Shuffle<'a> {
         })
     }
 
-    fn feed(&self, cursors: Cursors, group_count: Arc<Counter>) -> Feed<'a> {
-        let (context, source) = (&self.store.context, cursors.into_source());
+    fn feed(&self, partition: usize, cursors: Cursors, group_count: Arc<Counter>) -> Feed<'a> {
+        let context = &self.store.context;
+        let source = Reduced::new(cursors.into_source(), partition, &context.control.counters);
         match (&self.reduce.combine, self.reduce.records) {
             (Some(Combine::Aggregate(aggregate)), _) => {
                 let splitter = self.keying.splitter();

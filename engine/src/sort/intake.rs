@@ -36,6 +36,11 @@ impl Sorted {
     pub fn record_count(&self) -> u64 {
         self.runs.iter().map(|run| run.record_count).sum()
     }
+
+    /// The size of those records.
+    pub fn record_bytes(&self) -> u64 {
+        self.runs.iter().map(|run| run.record_bytes).sum()
+    }
 }
 
 #[derive(Default)]
@@ -182,7 +187,7 @@ impl<'a, F> Intake<'a, F> {
             return Ok(());
         }
         let unfinished = filled.split_off(whole_bytes);
-        let (workers, tabulate) = (&self.store.context.workers, Arc::clone(self.tabulate));
+        let (workers, tabulate) = (&self.store.workers, Arc::clone(self.tabulate));
         self.sorting
             .push_back(workers.spawn(move |_| batch.sort(&*tabulate)));
         while let Some(done) = self.sorting.pop_front_if(|oldest| oldest.is_ready()) {
@@ -201,11 +206,7 @@ impl<'a, F> Intake<'a, F> {
                 };
                 filled.push(terminator);
             }
-            last = self
-                .store
-                .context
-                .workers
-                .run(|_| batch.sort(&**self.tabulate));
+            last = self.store.workers.run(|_| batch.sort(&**self.tabulate));
         }
         let mut sorted = std::mem::take(&mut self.sorted);
         for earlier in self.sorting.drain(..) {

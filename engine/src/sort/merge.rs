@@ -28,7 +28,7 @@ impl<T: Send + 'static> Merge<T> {
     fn new(cursors: Cursors, work: Work<T>) -> Self {
         Self {
             store: Arc::clone(&cursors.store),
-            merging: InOrder::new(&cursors.store.context.workers),
+            merging: InOrder::new(&cursors.store.workers),
             merged: VecDeque::new(),
             plan: cursors.plan(),
             work,

@@ -27,6 +27,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex};
 
+use pipemill_codecs::Workers;
+
 pub(crate) use budget::SortBudget;
 pub(crate) use cursor::Cursors;
 pub use fields::{KeyFields, KeySpec};
@@ -44,10 +46,12 @@ use crate::error::Result;
 use crate::gather::{Attempt, Gather, Place};
 use crate::spool::SpoolSpace;
 use crate::step::Task;
+use crate::trace::Stage;
 
 /// The memory and the disk space of one job's sorting.
 pub(crate) struct Store {
     pub context: Context,
+    workers: Workers,
     budget: SortBudget,
     space: Arc<SpoolSpace>,
     batches: intake::Batches,
@@ -60,6 +64,7 @@ impl Store {
         let counters = &context.control.counters;
         Arc::new(Self {
             context: context.clone(),
+            workers: context.workers_for(Stage::Sort),
             budget,
             space: SpoolSpace::new(budget.kept_bytes, &context.tmp_dir, counters),
             batches: intake::Batches::new(budget.batch_count),

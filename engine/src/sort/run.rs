@@ -19,6 +19,7 @@ pub struct Run {
     /// The most that a merge holds of this run at once. Ordinary blocks in memory are free.
     pub open_bytes: usize,
     pub record_count: u64,
+    pub record_bytes: u64,
 }
 
 impl Run {
@@ -28,6 +29,7 @@ impl Run {
             fences: Vec::new(),
             open_bytes: 0,
             record_count: 0,
+            record_bytes: 0,
         }
     }
 
@@ -40,6 +42,7 @@ impl Run {
         let end = self.spool.length_bytes();
         self.fences.push(end - segment.fences_bytes as u64..end);
         self.record_count += segment.record_count as u64;
+        self.record_bytes += segment.record_bytes as u64;
         Ok(())
     }
 }

@@ -26,6 +26,7 @@ pub struct Segment {
     /// Whether a record has made a block far larger than usual.
     pub has_long_record: bool,
     pub record_count: usize,
+    pub record_bytes: usize,
 }
 
 /// Hands `emit` the segments that hold the rows of `table` in `order`.
@@ -86,12 +87,14 @@ struct Writer {
     largest_bytes: usize,
     has_long_record: bool,
     record_count: usize,
+    record_bytes: usize,
 }
 
 impl Writer {
     fn end_block(&mut self, store: &Store, (partition, key): (u32, &[u8])) {
         let start = self.blocks.len() - self.index.record_bytes();
         self.record_count += self.index.len();
+        self.record_bytes += self.index.record_bytes();
         self.index.seal(&mut self.blocks);
         let block_bytes = self.blocks.len() - start;
         self.largest_bytes = self.largest_bytes.max(block_bytes);
@@ -140,6 +143,7 @@ impl Writer {
             open_bytes: fences_bytes + std::mem::take(&mut self.largest_bytes),
             has_long_record: std::mem::take(&mut self.has_long_record),
             record_count: std::mem::take(&mut self.record_count),
+            record_bytes: std::mem::take(&mut self.record_bytes),
         }
     }
 }

@@ -20,8 +20,6 @@ pub use levels::spell_out_long_levels;
 pub use options::{ArchiveOptions, COMPRESS_EXAMPLES, hide_unused};
 use tally::Tally;
 
-use crate::session;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     Compress,
@@ -57,7 +55,8 @@ pub fn main(action: Action, options: ArchiveOptions) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let control = Control::new(tally.clone());
-    match job(action, &options, &tally).and_then(|job| session::run(&job, &control)) {
+    match job(action, &options, &tally).and_then(|job| options.shared.session().run(&job, &control))
+    {
         Ok(()) | Err(Error::FilesFailed(_)) => tally.summary(&control.counters),
         Err(error) => tally.fail(&error),
     }

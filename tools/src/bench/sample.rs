@@ -1,0 +1,239 @@
+//! Pieces of the input, taken from all over it. A compressed file gives its beginning.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use pipemill_codecs::{Bytes, Codec, DecodeOptions, Decoder, Source, Workers};
+use pipemill_engine::{Counter, Error, Input, Result};
+
+use super::Bench;
+
+/// Just fits a bzip2 block.
+pub const PIECE_BYTES: usize = 880_000;
+
+const PIECES_MIN: usize = 36;
+
+/// Small files are taken up to this many from one place.
+const FILES_PER_WINDOW: usize = 200;
+
+/// After this, a slow disk or codec gives a smaller sample.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Sample {
+    /// Whole lines of one file each, in an order in which any first few are a fair sample.
+    pub pieces: Vec<Bytes>,
+    pub input_count: usize,
+    pub stored_bytes: u64,
+    /// The size of all the input once decoded, as the sample suggests.
+    pub content_bytes: u64,
+    /// How long decoding all the input would take, if any is compressed.
+    pub decode_seconds: Option<f64>,
+}
+
+/// `count` evenly spaced stretches of the inputs laid end to end, each as the parts of the inputs
+/// that it covers. They cover everything, where that is no more than they hold.
+pub fn windows(inputs: &[Input], count: u64, bytes: u64) -> Vec<Vec<(usize, Range<u64>)>> {
+    let mut starts = vec![0];
+    for input in inputs {
+        starts.push(starts[starts.len() - 1] + input.size_bytes().unwrap_or(0));
+    }
+    let total_bytes = starts[inputs.len()];
+    let stride = total_bytes.div_ceil(count).max(bytes);
+    let window = |start: u64| {
+        let end = start + bytes;
+        let indices = starts.partition_point(|it| *it <= start) - 1..inputs.len();
+        let parts = indices
+            .take_while(|index| starts[*index] < end)
+            .map(|index| {
+                let (offset, limit) = (starts[index], starts[index + 1]);
+                (index, start.max(offset) - offset..end.min(limit) - offset)
+            });
+        let parts = parts.filter(|(_, range)| !range.is_empty());
+        parts.take(FILES_PER_WINDOW).collect()
+    };
+    (0..total_bytes)
+        .step_by(stride as usize)
+        .map(window)
+        .collect()
+}
+
+/// Puts the first, then the middle one, then those at the quarters, and so on.
+fn scatter<T>(items: Vec<T>) -> Vec<T> {
+    let mut numbered: Vec<(usize, T)> = items.into_iter().enumerate().collect();
+    numbered.sort_by_key(|(number, _)| number.reverse_bits());
+    numbered.into_iter().map(|(_, item)| item).collect()
+}
+
+fn length(ranges: &[Range<u64>]) -> u64 {
+    ranges.iter().map(|range| range.end - range.start).sum()
+}
+
+impl Sample {
+    pub fn take(bench: &Bench, inputs: &[Input]) -> Result<Self> {
+        bench.announce("the input");
+        let affordable = bench.resources.memory_bytes() as usize / 4 / PIECE_BYTES;
+        let piece_count = (4 * bench.resources.jobs()).max(PIECES_MIN).min(affordable);
+        let parts = windows(inputs, piece_count as u64, PIECE_BYTES as u64).concat();
+        let files = parts.chunk_by(|a, b| a.0 == b.0).map(|parts| {
+            let ranges: Vec<_> = parts.iter().map(|(_, range)| range.clone()).collect();
+            (&inputs[parts[0].0], ranges)
+        });
+        let files = scatter(files.collect());
+        let covered_bytes: u64 = files.iter().map(|(_, ranges)| length(ranges)).sum();
+        let (started, workers) = (Instant::now(), Workers::new(bench.resources.jobs()));
+
+        let mut by_file = Vec::new();
+        let (mut stored, mut content, mut decode_seconds) = (0.0, 0.0, 0.0);
+        for (input, ranges) in files {
+            if started.elapsed() > PATIENCE {
+                break;
+            }
+            let weight = length(&ranges) as f64;
+            let wanted_bytes = (piece_count * PIECE_BYTES) as f64 * weight / covered_bytes as f64;
+            let taken = Taken::from(input, &ranges, wanted_bytes as usize, &workers)?;
+            stored += weight;
+            content += weight * taken.expansion;
+            decode_seconds += weight * taken.seconds_per_byte;
+            by_file.push((input.path.as_path(), taken.pieces));
+        }
+        by_file.sort_by_key(|(path, _)| *path);
+        let pieces = scatter(by_file.into_iter().flat_map(|(_, it)| it).collect());
+        if pieces.is_empty() {
+            return Err(Error::Invalid("the input holds nothing to measure".into()));
+        }
+        let stored_bytes: u64 = inputs.iter().filter_map(Input::size_bytes).sum();
+        let scale = stored_bytes as f64 / stored;
+        Ok(Self {
+            pieces,
+            input_count: inputs.len(),
+            stored_bytes,
+            content_bytes: (content * scale).round() as u64,
+            decode_seconds: (decode_seconds > 0.0).then_some(decode_seconds * scale),
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.pieces.iter().map(Bytes::len).sum()
+    }
+
+    /// A file of the first lines, up to the first line end after `bytes`.
+    pub fn file(&self, bench: &Bench, mut bytes: usize) -> Result<File> {
+        let parts = self.pieces.iter().map_while(|piece| {
+            let least = bytes.checked_sub(1)?.min(piece.len());
+            let end = memchr::memchr(b'\n', &piece[least..]).map_or(piece.len(), |at| least + at);
+            bytes = bytes.saturating_sub(end + 1);
+            Some([
+                piece[..end].strip_suffix(b"\n").unwrap_or(&piece[..end]),
+                b"\n",
+            ])
+        });
+        bench.scratch_file(parts.flatten())
+    }
+}
+
+/// What one file gave.
+struct Taken {
+    pieces: Vec<Bytes>,
+    /// Content for each stored byte.
+    expansion: f64,
+    /// Spent decoding, for each stored byte.
+    seconds_per_byte: f64,
+}
+
+impl Taken {
+    fn from(
+        input: &Input,
+        ranges: &[Range<u64>],
+        wanted: usize,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let unreadable = |source| Error::Io {
+            action: "read",
+            path: input.path.clone(),
+            source,
+        };
+        let file = File::open(&input.path).map_err(unreadable)?;
+        let size_bytes = input.size_bytes().unwrap_or(0);
+        let read = |range: Range<u64>| {
+            let mut bytes = vec![0; (range.end.min(size_bytes) - range.start) as usize];
+            (file.read_exact_at(&mut bytes, range.start)).map_err(unreadable)?;
+            Ok(Bytes::from(bytes))
+        };
+        let head = || read(0..Codec::DETECT_BYTES as u64);
+        if let Some(codec) = input.decoding.codec(&input.path, head)? {
+            let path = input.path.clone();
+            return Self::decoded(&file, codec, wanted, workers)
+                .map_err(|source| Error::Damaged { path, source });
+        }
+        let mut pieces = Vec::new();
+        for adjoining in ranges.chunk_by(|a, b| a.end == b.start) {
+            let start = adjoining[0].start;
+            let end = start + length(adjoining);
+            pieces.extend(cut(read(start..end)?, start == 0, end == size_bytes));
+        }
+        Ok(Self {
+            pieces,
+            expansion: 1.0,
+            seconds_per_byte: 0.0,
+        })
+    }
+
+    /// The decoder reads ahead, so once enough has come it is starved and drained, to learn how
+    /// much content the bytes that it took hold.
+    fn decoded(file: &File, codec: Codec, wanted: usize, workers: &Workers) -> io::Result<Self> {
+        let (has_enough, taken) = (AtomicBool::new(false), Counter::default());
+        let source = Tap(file, &has_enough, &taken);
+        let mut decoder = Decoder::new(codec, DecodeOptions::default(), workers, source);
+        let (started, mut kept, mut decoded_bytes) = (Instant::now(), Vec::new(), 0);
+        while started.elapsed() < PATIENCE || kept.is_empty() {
+            let piece = match decoder.pull() {
+                Ok(Some(piece)) => piece,
+                Err(error) if !has_enough.load(Relaxed) => return Err(error),
+                _ => break,
+            };
+            decoded_bytes += piece.len();
+            kept.extend(&piece[..piece.len().min(wanted - kept.len())]);
+            has_enough.store(kept.len() == wanted, Relaxed);
+        }
+        let is_whole = kept.len() < wanted;
+        Ok(Self {
+            pieces: cut(kept.into(), true, is_whole),
+            expansion: decoded_bytes as f64 / taken.get() as f64,
+            seconds_per_byte: started.elapsed().as_secs_f64() / taken.get() as f64,
+        })
+    }
+}
+
+/// A file that can be turned off, and counts what it has given.
+struct Tap<'a>(&'a File, &'a AtomicBool, &'a Counter);
+
+impl Source for Tap<'_> {
+    fn pull(&mut self) -> io::Result<Option<Bytes>> {
+        let (Self(file, is_off, given), mut piece) = (self, Vec::new());
+        if !is_off.load(Relaxed) {
+            given.add(file.take(64 << 10).read_to_end(&mut piece)? as u64);
+        }
+        Bytes::from(piece).pull()
+    }
+}
+
+/// Cuts `text` into pieces at line ends, less any part of a line that it begins or ends with.
+fn cut(mut text: Bytes, starts_line: bool, ends_line: bool) -> Vec<Bytes> {
+    let last_end = |text: &[u8]| memchr::memrchr(b'\n', text).map_or(text.len(), |at| at + 1);
+    if !ends_line {
+        text.truncate(last_end(&text));
+    }
+    if !starts_line {
+        text = text.slice(memchr::memchr(b'\n', &text).map_or(0, |at| at + 1)..);
+    }
+    let mut pieces = Vec::new();
+    while text.len() > PIECE_BYTES {
+        pieces.push(text.split_to(last_end(&text[..PIECE_BYTES])));
+    }
+    pieces.extend((!text.is_empty()).then_some(text));
+    pieces
+}
