@@ -88,6 +88,11 @@ impl Resources {
         self.memory_bytes.unwrap_or_else(share)
     }
 
+    /// Whether a limit, with its slack of a quarter, allows one lane that needs `lane_bytes`.
+    pub fn affords(memory_bytes: u64, lane_bytes: u64) -> bool {
+        lane_bytes <= memory_bytes.saturating_add(memory_bytes / 4)
+    }
+
     /// The temporary folder in force.
     pub fn tmp_dir(&self) -> PathBuf {
         let chosen = || std::env::var_os("TMPDIR").filter(|dir| !dir.is_empty());
@@ -160,7 +165,7 @@ impl Budget {
     /// Shares out `resources`, given what one lane needs to encode and to decode.
     pub fn new(resources: &Resources, encode_bytes: u64, decode_bytes: u64) -> Result<Self> {
         let (jobs, memory_bytes) = (resources.jobs(), resources.memory_bytes());
-        if encode_bytes > memory_bytes + memory_bytes / 4 {
+        if !Resources::affords(memory_bytes, encode_bytes) {
             return Err(Error::Invalid(format!(
                 "this codec and level need {}M of memory, and the limit is {}M",
                 encode_bytes.div_ceil(MIB),

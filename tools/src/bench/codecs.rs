@@ -9,7 +9,7 @@ use std::time::Duration;
 use pipemill_codecs::{
     Bytes, Codec, DecodeOptions, Decoder, Encoder, Encoding, Sink, Source, Workers,
 };
-use pipemill_engine::{Error, Result};
+use pipemill_engine::{Error, Resources, Result};
 use serde::Serialize;
 
 use super::Bench;
@@ -55,13 +55,13 @@ pub fn measure(bench: &Bench, sample: &Sample) -> Result<Vec<CodecRate>> {
             level,
             ..Encoding::new(codec)
         };
-        let lanes = jobs.min((memory_bytes / encoding.lane_bytes()) as usize);
-        if lanes == 0 {
+        if !Resources::affords(memory_bytes, encoding.lane_bytes()) {
             (bench.console).note(format_args!(
                 "{codec} -{level} needs more --memory, and is left out"
             ));
             continue;
         }
+        let lanes = ((memory_bytes / encoding.lane_bytes()) as usize).clamp(1, jobs);
         let (rate, archives) = compress(encoding, pieces, lanes, TIME_PER_LEVEL)?;
         let restore = |workers: &mut Workers, index: usize| {
             check(codec, archives[index].clone(), &pieces[index], workers)?;

@@ -48,7 +48,8 @@ fn small_inputs_are_measured_whole_and_left_as_they_were() {
     }
     let rates = column(&results["stages"], "bytes_per_second");
     assert!(rates.iter().all(|rate| rate.as_f64().unwrap() > 0.0));
-    let archives = sandbox.bash("pipemill compress -c --recompress logs/a logs/b.gz");
+    let archives =
+        sandbox.bash("for it in logs/[ab]*; do pipemill cat $it | pipemill compress; done");
     assert_eq!(results["codecs"][1]["level"], 9);
     assert_near(
         &results["codecs"][1]["projected_bytes"],
