@@ -3,6 +3,7 @@
 mod archive;
 mod bench;
 mod console;
+mod generate;
 mod options;
 mod progress;
 mod report;
@@ -14,7 +15,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use pipemill::units;
 
 use archive::{Action, ArchiveOptions, hide_unused};
@@ -46,6 +47,9 @@ enum Command {
     Test(ArchiveOptions),
     Run(run::RunOptions),
     Bench(bench::BenchOptions),
+    /// Make man pages or shell completions
+    #[command(subcommand, before_help = generate::EXAMPLES)]
+    Generate(generate::Generated),
 }
 
 /// The arguments as they would be with the program under its own name.
@@ -82,5 +86,6 @@ fn main() -> ExitCode {
         Command::Test(options) => archive::main(Action::Test, options),
         Command::Run(options) => run::main(options),
         Command::Bench(options) => bench::main(options),
+        Command::Generate(wanted) => generate::main(wanted, Cli::command()),
     }
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod compress;
+mod generate;
 mod progress;
 mod remove;
 mod report;
