@@ -138,9 +138,10 @@ impl Encoding {
     pub fn lane_bytes(&self) -> u64 {
         let (format, level) = (self.codec.format(), self.valid_level());
         // Each task holds its input or its result. Besides them there is the block being filled,
-        // and the lane's joined input and output.
-        let blocks_bytes = (IN_FLIGHT_PER_LANE + 3) * format.block_bytes(level);
-        (blocks_bytes + format.context_bytes(level)) as u64
+        // and the lane's joined input.
+        let block_count = IN_FLIGHT_PER_LANE + 1 + usize::from(!format.accepts_pieces());
+        let own_bytes = format.output_bytes(level) + format.context_bytes(level);
+        (block_count * format.block_bytes(level) + own_bytes) as u64
     }
 
     pub(crate) fn valid_level(&self) -> u32 {

@@ -163,9 +163,9 @@ fn compress(
 ) -> Compressed {
     let mut out = take(&mut scratch.get::<Output>().0);
     out.clear();
-    let part = with_joined(pieces, scratch, |raw, scratch| {
+    let mut write = |pieces: &[&[u8]], scratch: &mut Scratch| {
         let block = Block {
-            raw,
+            pieces,
             level,
             scratch,
         };
@@ -174,7 +174,12 @@ fn compress(
         } else {
             (format.write_frame(block, &mut out)).map(|()| Part::default())
         }
-    })?;
+    };
+    let part = if format.accepts_pieces() {
+        write(&Vec::from_iter(pieces.iter().map(Bytes::as_ref)), scratch)
+    } else {
+        with_joined(pieces, scratch, |raw, scratch| write(&[raw], scratch))
+    }?;
     let compressed = Bytes::copy_from_slice(&out);
     scratch.get::<Output>().0 = out;
     Ok((part, compressed))

@@ -38,6 +38,16 @@ pub(crate) trait Format: Sync {
         None
     }
 
+    /// Whether a block may come in several pieces, which saves joining them.
+    fn accepts_pieces(&self) -> bool {
+        false
+    }
+
+    /// The most room that a compressed block takes.
+    fn output_bytes(&self, level: u32) -> usize {
+        self.block_bytes(level)
+    }
+
     /// The working memory that compressing a block takes.
     fn context_bytes(&self, level: u32) -> usize;
 
@@ -79,9 +89,24 @@ pub(crate) type Gauge = Box<dyn FnMut(&[u8]) -> usize + Send>;
 
 /// A block to compress, in the lane that owns `scratch`.
 pub(crate) struct Block<'a> {
-    pub raw: &'a [u8],
+    /// Exactly one, unless the format [accepts pieces](Format::accepts_pieces).
+    pub pieces: &'a [&'a [u8]],
     pub level: u32,
     pub scratch: &'a mut Scratch,
+}
+
+impl<'a> Block<'a> {
+    /// The content, for a format that takes it in one piece.
+    pub fn raw(&self) -> &'a [u8] {
+        let [raw] = self.pieces else {
+            unreachable!("the pieces have been joined");
+        };
+        raw
+    }
+
+    pub fn raw_bytes(&self) -> usize {
+        self.pieces.iter().map(|piece| piece.len()).sum()
+    }
 }
 
 /// What a [`Joiner`] needs to know about a compressed block.

@@ -19,7 +19,6 @@ use std::io;
 use crate::decoder::Reader;
 use crate::format::{Block, Facts, Format, Gauge, Joiner, Part};
 use crate::{DecodeOptions, Workers};
-use decode::BlockDecoder;
 use encode::{BlockEncoder, BlockFill};
 use write::OneStream;
 
@@ -74,7 +73,7 @@ impl Format for Bzip2 {
             level_max: 9,
             default_level: 9,
             magic: MAGIC,
-            decode_lane_bytes: BlockDecoder::MEMORY_BYTES + 4 * RAW_BYTES_MAX,
+            decode_lane_bytes: read_ahead::LANE_BYTES,
         }
     }
 
@@ -92,6 +91,15 @@ impl Format for Bzip2 {
         Some(Box::new(move |raw| fill.take(raw)))
     }
 
+    fn accepts_pieces(&self) -> bool {
+        true
+    }
+
+    fn output_bytes(&self, _level: u32) -> usize {
+        // Noise grows by 0.5%.
+        1 << 20
+    }
+
     fn context_bytes(&self, _level: u32) -> usize {
         BlockEncoder::MEMORY_BYTES
     }
@@ -99,7 +107,7 @@ impl Format for Bzip2 {
     fn write_frame(&self, block: Block, out: &mut Vec<u8>) -> io::Result<()> {
         let mut stream = OneStream::new(block.level);
         out.extend(stream.header());
-        if !block.raw.is_empty() {
+        if block.raw_bytes() > 0 {
             stream.adopt(&self.write_part(block, out)?, out);
         }
         out.extend(stream.trailer());
@@ -110,9 +118,9 @@ impl Format for Bzip2 {
         let encoded = block
             .scratch
             .get::<BlockEncoder>()
-            .encode(&[block.raw], out);
+            .encode(block.pieces, out);
         Ok(Part {
-            raw_bytes: block.raw.len() as u64,
+            raw_bytes: block.raw_bytes() as u64,
             length_bits: encoded.length_bits,
             checksum: encoded.crc,
         })

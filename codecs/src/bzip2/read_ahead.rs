@@ -11,10 +11,11 @@ use std::io;
 use bytes::Bytes;
 
 use super::decode::{BlockContent, BlockDecoder, BlockError};
-use super::{RAW_BYTES_MAX, markers};
+use super::markers;
 use crate::backlog::with_joined;
 use crate::decoder::Input;
-use crate::{InOrder, Scratch, Source, Workers};
+use crate::workers::IN_FLIGHT_PER_LANE;
+use crate::{BUFFER_BYTES, InOrder, Scratch, Source, Workers};
 
 /// Above what 900,000 symbols of the longest code take, with their tables.
 const SPAN_BYTES_MAX: u64 = 3 << 20;
@@ -25,12 +26,20 @@ const BATCH_BLOCKS_MAX: u64 = 64;
 /// What stays unreleased: enough for a header before a marker, or a trailer before the end.
 pub(super) const LOOK_BACK_BYTES: u64 = 11;
 
+/// A task expands this many pieces of its block, and leaves any more until they are wanted.
+const PIECES_MAX: usize = 2;
+
+/// A lane has a decoder and its joined input. Each task, and the block being read, holds its
+/// pieces and a third buffer, of input or of what is still to be expanded.
+pub(super) const LANE_BYTES: usize =
+    BlockDecoder::MEMORY_BYTES + (1 + (IN_FLIGHT_PER_LANE + 1) * (PIECES_MAX + 1)) * BUFFER_BYTES;
+
 /// A block that matched its checksum.
 pub(super) struct Block {
     pub end_bits: u64,
     pub crc: u32,
     pub level_min: u32,
-    /// The content, or the first few MiB of it.
+    /// The content, or the start of it.
     pub pieces: Vec<Bytes>,
     pub rest: Option<BlockContent>,
 }
@@ -205,18 +214,18 @@ fn decode(pieces: &[Bytes], marker_bits: u64, scratch: &mut Scratch) -> Outcome 
         Ok(decoded) => decoded,
         Err(error) => return Ok(Err(error)),
     };
-    let (mut pieces, mut raw_bytes) = (Vec::new(), 0);
-    while raw_bytes <= RAW_BYTES_MAX
+    let mut pieces = Vec::new();
+    while pieces.len() < PIECES_MAX
         && let Some(piece) = decoded.content.pull()?
     {
-        raw_bytes += piece.len();
         pieces.push(piece);
     }
+    let has_more = pieces.len() == PIECES_MAX && decoded.content.may_have_more();
     Ok(Ok(Block {
         end_bits: marker_bits / 8 * 8 + decoded.end_bits,
         crc: decoded.crc,
         level_min: decoded.level_min,
         pieces,
-        rest: (raw_bytes > RAW_BYTES_MAX).then_some(decoded.content),
+        rest: has_more.then_some(decoded.content),
     }))
 }

@@ -114,8 +114,9 @@ impl Format for Deflate {
             out.extend(SIZE_FIELD);
             out.extend([0; 4]);
         }
-        compressor(block.scratch, block.level).compress(block.raw, out);
-        self.write_trailer(self.checksum(block.raw), block.raw.len() as u64, out);
+        let raw = block.raw();
+        compressor(block.scratch, block.level).compress(raw, out);
+        self.write_trailer(self.checksum(raw), raw.len() as u64, out);
         if *self == Self::Gzip {
             let member = &mut out[start..];
             let length = (member.len() as u32).to_le_bytes();
@@ -126,17 +127,17 @@ impl Format for Deflate {
 
     fn write_part(&self, block: Block, out: &mut Vec<u8>) -> io::Result<Part> {
         let start = out.len();
-        out.resize(start + zlib_rs::compress_bound(block.raw.len()) + 16, 0);
+        out.resize(start + zlib_rs::compress_bound(block.raw().len()) + 16, 0);
         // A fresh state, because what an earlier block left in the window can sway the matches.
         let mut stream = zlib_rs::Deflate::new(block.level as i32, false, WINDOW_BITS);
-        (stream.compress(block.raw, &mut out[start..], DeflateFlush::SyncFlush))
+        (stream.compress(block.raw(), &mut out[start..], DeflateFlush::SyncFlush))
             .map_err(|error| io::Error::other(error.as_str()))?;
         let end = start + stream.total_out() as usize;
         assert!(end < out.len(), "the bound is enough");
         out.truncate(end);
         Ok(Part {
-            raw_bytes: block.raw.len() as u64,
-            checksum: self.checksum(block.raw),
+            raw_bytes: block.raw().len() as u64,
+            checksum: self.checksum(block.raw()),
             ..Part::default()
         })
     }

@@ -89,10 +89,10 @@ impl Format for Hadoop {
     }
 
     fn write_frame(&self, block: Block, out: &mut Vec<u8>) -> io::Result<()> {
-        if block.raw.is_empty() {
+        if block.raw().is_empty() {
             out.extend([0; 4]);
         }
-        for raw in block.raw.chunks(self.chunk_bytes()) {
+        for raw in block.raw().chunks(self.chunk_bytes()) {
             out.extend((raw.len() as u32).to_be_bytes());
             out.extend([0; 4]);
             let start = out.len();

@@ -48,13 +48,13 @@ impl Format for Zstd {
     }
 
     fn write_frame(&self, block: Block, out: &mut Vec<u8>) -> io::Result<()> {
-        let compressor = block.scratch.get::<Compressor>();
-        compressor.write_frame(block.raw, block.level, out)
+        let (raw, compressor) = (block.raw(), block.scratch.get::<Compressor>());
+        compressor.write_frame(raw, block.level, out)
     }
 
     fn write_part(&self, block: Block, out: &mut Vec<u8>) -> io::Result<Part> {
-        let compressor = block.scratch.get::<Compressor>();
-        compressor.write_blocks(block.raw, block.level, out)?;
+        let (raw, compressor) = (block.raw(), block.scratch.get::<Compressor>());
+        compressor.write_blocks(raw, block.level, out)?;
         Ok(Part::default())
     }
 

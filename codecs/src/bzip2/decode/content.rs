@@ -57,6 +57,11 @@ impl BlockContent {
     pub(super) fn randomised(reader: randomised::Reader) -> Self {
         Self(Form::Randomised(reader))
     }
+
+    /// False if all of it is known to have been pulled.
+    pub fn may_have_more(&self) -> bool {
+        !matches!(&self.0, Form::Expanded { ready, packed } if ready.is_empty() && packed.is_empty())
+    }
 }
 
 impl Source for BlockContent {

@@ -71,7 +71,9 @@ pub struct BlockDecoder {
 
 impl BlockDecoder {
     /// The most memory that a decoder holds, apart from the content that it returns.
-    pub const MEMORY_BYTES: usize = 12 << 20;
+    ///
+    /// That is the links (3.5 MiB), two trails (3 MiB), the text (1 MiB) and the jumps.
+    pub const MEMORY_BYTES: usize = 9 << 20;
 
     /// Decodes the block whose marker starts at `offset_bits`. Any bits may be there.
     pub fn decode(&mut self, input: &[u8], offset_bits: u64) -> Result<DecodedBlock, BlockError> {

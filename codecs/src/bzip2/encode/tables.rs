@@ -35,7 +35,7 @@ const SWITCH_PRICE: u16 = 2 * PRICE_PER_BIT as u16;
 type Prices = [[u16; 8]; SYMBOL_SLOTS];
 
 /// By table, then by symbol.
-type Counts = [[u32; SYMBOL_SLOTS]; TABLES_MAX];
+type Counts = [[u32; SYMBOL_SLOTS]];
 
 pub(super) struct Tables {
     /// The code lengths of each of 2 to 6 tables.
@@ -54,9 +54,12 @@ impl Tables {
         let steps = [1200, 3000, 7000, 14_000];
         let table_count = 2 + steps.iter().filter(|&&step| values.len() >= step).count();
 
-        let counts = train(cpu, &sample(values), table_count, alphabet_size);
-        let mut prices = [[0; 8]; SYMBOL_SLOTS];
-        for (table, counts) in counts[..table_count].iter().enumerate() {
+        let (counts, mut prices) = (
+            &mut [[0; SYMBOL_SLOTS]; TABLES_MAX][..table_count],
+            [[0; 8]; SYMBOL_SLOTS],
+        );
+        train(cpu, &sample(values), alphabet_size, counts, &mut prices);
+        for (table, counts) in counts.iter().enumerate() {
             for (prices, bits) in prices
                 .iter_mut()
                 .zip(code_lengths(&counts[..alphabet_size]))
@@ -65,10 +68,10 @@ impl Tables {
             }
         }
         let selectors = dispatch!(cpu, simd => select(simd, values, &prices, table_count));
-        let counts = count(values, &selectors);
+        count(values, &selectors, counts);
 
         let mut symbol_bits = 0;
-        let lengths = counts[..table_count].iter().map(|counts| {
+        let lengths = counts.iter().map(|counts| {
             let lengths = code_lengths(&counts[..alphabet_size]);
             let sizes = counts
                 .iter()
@@ -99,13 +102,20 @@ fn sample(values: &[u16]) -> Cow<'_, [u16]> {
     }
 }
 
-/// Clusters the groups of `values`, and returns each cluster's counts.
-fn train(cpu: Level, values: &[u16], table_count: usize, alphabet_size: usize) -> Counts {
+/// Clusters the groups of `values`, and writes each cluster's counts. `prices` is scratch.
+fn train(
+    cpu: Level,
+    values: &[u16],
+    alphabet_size: usize,
+    counts: &mut Counts,
+    prices: &mut Prices,
+) {
+    let table_count = counts.len();
     let mut selectors = dispatch!(cpu, _ => first_selectors(values, table_count));
-    let mut counts = count(values, &selectors);
+    count(values, &selectors, counts);
     for _ in 0..TRAINING_ROUNDS {
-        let prices = ideal_prices(&counts[..table_count], alphabet_size);
-        let better = dispatch!(cpu, simd => select(simd, values, &prices, table_count));
+        price_ideally(counts, alphabet_size, prices);
+        let better = dispatch!(cpu, simd => select(simd, values, prices, table_count));
         for ((group, &from), &to) in values.chunks(GROUP_SYMBOLS).zip(&selectors).zip(&better) {
             if from != to {
                 for &symbol in group {
@@ -116,18 +126,16 @@ fn train(cpu: Level, values: &[u16], table_count: usize, alphabet_size: usize) -
         }
         selectors = better;
     }
-    counts
 }
 
-fn count(values: &[u16], selectors: &[u8]) -> Counts {
-    let mut counts = [[0; SYMBOL_SLOTS]; TABLES_MAX];
+fn count(values: &[u16], selectors: &[u8], counts: &mut Counts) {
+    counts.as_flattened_mut().fill(0);
     for (group, &selector) in values.chunks(GROUP_SYMBOLS).zip(selectors) {
         let counts = &mut counts[usize::from(selector)];
         for &symbol in group {
             counts[usize::from(symbol) % SYMBOL_SLOTS] += 1;
         }
     }
-    counts
 }
 
 /// Gives each table an equal share of the groups, in order of their symbols' sum.
@@ -159,10 +167,9 @@ fn log2_fixed(value: u32) -> u32 {
 }
 
 /// Prices each symbol at its information content, within the lengths that a code can have.
-fn ideal_prices(counts: &[[u32; SYMBOL_SLOTS]], alphabet_size: usize) -> Prices {
+fn price_ideally(counts: &Counts, alphabet_size: usize, prices: &mut Prices) {
     let weight = |count: u32| (2 * count).max(1);
     let price_max = u32::from(CODE_BITS_MAX) * PRICE_PER_BIT;
-    let mut prices = [[0; 8]; SYMBOL_SLOTS];
     for (table, counts) in counts.iter().enumerate() {
         let counts = &counts[..alphabet_size];
         let total = log2_fixed(counts.iter().map(|&count| weight(count)).sum());
@@ -171,7 +178,6 @@ fn ideal_prices(counts: &[[u32; SYMBOL_SLOTS]], alphabet_size: usize) -> Prices 
             prices[table] = price.clamp(PRICE_PER_BIT, price_max) as u16;
         }
     }
-    prices
 }
 
 /// The cheapest table for each group.

@@ -55,17 +55,18 @@ impl Format for Lz4 {
     }
 
     fn write_frame(&self, block: Block, out: &mut Vec<u8>) -> io::Result<()> {
-        let mut frame = OneFrame::new(block.raw.len());
-        frame.observe(block.raw);
+        let mut frame = OneFrame::new(block.raw().len());
+        frame.observe(block.raw());
         out.extend(frame.header());
-        if !block.raw.is_empty() {
+        if !block.raw().is_empty() {
             self.write_part(block, out)?;
         }
         out.extend(frame.trailer());
         Ok(())
     }
 
-    fn write_part(&self, Block { raw, level, .. }: Block, out: &mut Vec<u8>) -> io::Result<Part> {
+    fn write_part(&self, block: Block, out: &mut Vec<u8>) -> io::Result<Part> {
+        let (raw, level) = (block.raw(), block.level);
         out.extend([0; 4]);
         let start = out.len();
         compress_block(raw, level, out);

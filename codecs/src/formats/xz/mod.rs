@@ -55,7 +55,7 @@ impl Format for Xz {
     fn write_frame(&self, block: Block, out: &mut Vec<u8>) -> io::Result<()> {
         let mut stream = OneStream::default();
         out.extend(stream.header());
-        if !block.raw.is_empty() {
+        if !block.raw().is_empty() {
             stream.record(self.write_part(block, out)?);
         }
         out.extend(stream.trailer());
@@ -63,7 +63,7 @@ impl Format for Xz {
     }
 
     fn write_part(&self, block: Block, out: &mut Vec<u8>) -> io::Result<Part> {
-        let (raw, level, start) = (block.raw, block.level, out.len());
+        let (raw, level, start) = (block.raw(), block.level, out.len());
         // The match finder's memory follows the dictionary, so a small input gets a small one.
         let useful_bytes = raw.len().next_power_of_two().min(dictionary_bytes(level));
         let dictionary_bits = useful_bytes.ilog2().max(DICTIONARY_BITS_MIN);
