@@ -4,6 +4,7 @@
 //! A stream is `BZh`, a level digit, blocks that each start with a 48-bit marker, an end marker and
 //! a checksum of the blocks' checksums. Only the stream as a whole is padded to a byte.
 
+mod arena;
 mod crc;
 pub mod decode;
 pub mod encode;
@@ -15,10 +16,12 @@ mod salvage;
 mod write;
 
 use std::io;
+use std::mem::take;
 
 use crate::decoder::Reader;
 use crate::format::{Block, Facts, Format, Gauge, Joiner, Part};
 use crate::{DecodeOptions, Workers};
+use decode::BlockDecoder;
 use encode::{BlockEncoder, BlockFill};
 use write::OneStream;
 
@@ -61,6 +64,27 @@ fn cpus() -> Vec<fearless_simd::Level> {
     );
     cpus.push(Level::baseline());
     cpus
+}
+
+/// A lane's encoder and decoder. They pass one arena between them, so that verifying what was
+/// written takes little more memory than writing it.
+#[derive(Default)]
+struct Coders(BlockEncoder, BlockDecoder);
+
+impl Coders {
+    fn encoder(&mut self) -> &mut BlockEncoder {
+        if self.0.memory.is_empty() {
+            self.0.memory = take(&mut self.1.memory);
+        }
+        &mut self.0
+    }
+
+    fn decoder(&mut self) -> &mut BlockDecoder {
+        if self.1.memory.is_empty() {
+            self.1.memory = take(&mut self.0.memory);
+        }
+        &mut self.1
+    }
 }
 
 pub(crate) struct Bzip2;
@@ -117,7 +141,8 @@ impl Format for Bzip2 {
     fn write_part(&self, block: Block, out: &mut Vec<u8>) -> io::Result<Part> {
         let encoded = block
             .scratch
-            .get::<BlockEncoder>()
+            .get::<Coders>()
+            .encoder()
             .encode(block.pieces, out);
         Ok(Part {
             raw_bytes: block.raw_bytes() as u64,

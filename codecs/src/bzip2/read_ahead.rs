@@ -11,7 +11,7 @@ use std::io;
 use bytes::Bytes;
 
 use super::decode::{BlockContent, BlockDecoder, BlockError};
-use super::markers;
+use super::{Coders, markers};
 use crate::backlog::with_joined;
 use crate::decoder::Input;
 use crate::workers::IN_FLIGHT_PER_LANE;
@@ -208,7 +208,10 @@ fn decode_batch(batch: Vec<(u64, Vec<Bytes>)>, scratch: &mut Scratch) -> Vec<Out
 /// `pieces` start with the byte that holds the first bit of the marker.
 fn decode(pieces: &[Bytes], marker_bits: u64, scratch: &mut Scratch) -> Outcome {
     let decoded = with_joined(pieces, scratch, |bytes, scratch| {
-        scratch.get::<BlockDecoder>().decode(bytes, marker_bits % 8)
+        scratch
+            .get::<Coders>()
+            .decoder()
+            .decode(bytes, marker_bits % 8)
     });
     let mut decoded = match decoded {
         Ok(decoded) => decoded,

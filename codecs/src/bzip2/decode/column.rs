@@ -32,7 +32,6 @@ impl ColumnReader {
             starts,
         } = self;
         symbols.start(header);
-        links.clear();
         bytes.resize(1 + BATCH_SYMBOLS + SLACK, 0);
         starts.resize(1 + BATCH_SYMBOLS + SLACK, 0);
         let mut recent = RecentBytes::new(&header.alphabet);

@@ -2,7 +2,6 @@
 
 use fearless_simd::Level;
 
-use super::grow;
 use super::jumps::Jumps;
 use super::links::{Links, SMALL_BLOCK_ROWS, Span, plain_byte, step_of, write_spans};
 use super::spell::SLACK_BYTES;
@@ -13,14 +12,11 @@ pub struct Inverter {
     jumps: Jumps,
     walk: Walk,
     stop_rows: Vec<u32>,
-    byte_trail: Vec<u8>,
-    step_trail: Vec<u16>,
-    text: Vec<u8>,
 }
 
 impl Inverter {
     /// Returns the text whose rotation `origin_row` is, using up `links`.
-    pub fn invert(&mut self, links: &mut Links, origin_row: u32) -> &[u8] {
+    pub fn invert<'a>(&mut self, links: &mut Links<'a>, origin_row: u32) -> &'a [u8] {
         let wide_rows: u32 = links.wide.iter().map(|span| span.rows()).sum();
         // Jumps make every step dearer, and on real files break even at about this share.
         let jumps_pay =
@@ -28,10 +24,17 @@ impl Inverter {
         self.invert_by(links, origin_row, jumps_pay)
     }
 
-    fn invert_by(&mut self, links: &mut Links, origin_row: u32, with_jumps: bool) -> &[u8] {
+    fn invert_by<'a>(
+        &mut self,
+        links: &mut Links<'a>,
+        origin_row: u32,
+        with_jumps: bool,
+    ) -> &'a [u8] {
         let row_count = links.row_count as usize;
-        links.finish();
-        grow(&mut self.text, row_count + SLACK_BYTES);
+        let mut arena = links.finish();
+        let text = arena
+            .take(row_count + SLACK_BYTES)
+            .expect("the arena fits any block");
         let mut length = 0;
         if with_jumps {
             isolate(links, origin_row);
@@ -43,22 +46,18 @@ impl Inverter {
             );
             self.jumps.write(links);
             let mark = |link| step_of(link) as u16;
-            self.walk
-                .run(links, &self.stop_rows, &mut self.step_trail, mark);
-            length = self.jumps.spelling.spell_all(
-                Level::new(),
-                &self.step_trail,
-                self.walk.stretches(),
-                &mut self.text,
-            );
+            let trail = self.walk.run(links, &self.stop_rows, arena, mark);
+            length =
+                self.jumps
+                    .spelling
+                    .spell_all(Level::new(), trail, self.walk.stretches(), text);
         } else {
             choose_stops(&mut self.stop_rows, origin_row, links.row_count, &[]);
-            write_spans(&mut links.table, &links.wide);
-            self.walk
-                .run(links, &self.stop_rows, &mut self.byte_trail, plain_byte);
+            write_spans(links.table, &links.wide);
+            let trail = self.walk.run(links, &self.stop_rows, arena, plain_byte);
             for stretch in self.walk.stretches() {
-                let bytes = &self.byte_trail[stretch];
-                self.text[length..][..bytes.len()].copy_from_slice(bytes);
+                let bytes = &trail[stretch];
+                text[length..][..bytes.len()].copy_from_slice(bytes);
                 length += bytes.len();
             }
         }
@@ -66,10 +65,10 @@ impl Inverter {
         // a byte for every row, whatever the other cycles hold.
         while length < row_count {
             let repeated = length.min(row_count - length);
-            self.text.copy_within(..repeated, length);
+            text.copy_within(..repeated, length);
             length += repeated;
         }
-        &self.text[..row_count]
+        &text[..row_count]
     }
 }
 
@@ -77,7 +76,7 @@ impl Inverter {
 fn isolate(links: &mut Links, row: u32) {
     let index = links.wide.partition_point(|span| span.end <= row);
     if let Some(&span) = links.wide.get(index).filter(|span| span.start <= row) {
-        write_spans(&mut links.table, &[span.part(row, row + 1)]);
+        write_spans(links.table, &[span.part(row, row + 1)]);
         let sides = [span.part(span.start, row), span.part(row + 1, span.end)];
         links.wide.splice(
             index..=index,
@@ -111,14 +110,16 @@ fn choose_stops(rows: &mut Vec<u32>, origin_row: u32, row_count: u32, avoided: &
 
 #[cfg(test)]
 mod tests {
+    use super::super::ARENA_BYTES;
     use super::super::tests::{Dice, invert_plainly, last_column, sample};
     use super::*;
+    use crate::bzip2::arena::Arena;
 
     fn check(inverter: &mut Inverter, column: &[u8], origin_row: usize) {
         let expected = invert_plainly(column, origin_row);
         for with_jumps in [false, true] {
-            let mut links = Links::default();
-            links.clear();
+            let mut memory = vec![0xa5c3_e1f7_0a20_6101; ARENA_BYTES / 8];
+            let mut links = Links::new(Arena::new(&mut memory, ARENA_BYTES));
             for run in column.chunk_by(u8::eq) {
                 links.push_runs(
                     &run[..1],

@@ -37,8 +37,8 @@ impl Jumps {
         for _ in 0..JOIN_ROUNDS {
             self.join(links);
         }
-        write_spans(&mut links.table, &self.closed);
-        write_spans(&mut links.table, &self.open);
+        write_spans(links.table, &self.closed);
+        write_spans(links.table, &self.open);
     }
 
     fn join(&mut self, links: &mut Links) {

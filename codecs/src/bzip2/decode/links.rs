@@ -8,7 +8,8 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u32x16};
 
-use super::{BLOCK_BYTES_MAX, grow};
+use super::symbols::BATCH_SYMBOLS;
+use crate::bzip2::arena::Arena;
 
 pub const PLAIN_STEPS: usize = 1 << 12;
 /// Narrower runs cost more to join than they save in the walk. On logs, half or twice this was
@@ -18,7 +19,7 @@ pub const WIDE_ROWS_MIN: u32 = 128;
 const HEAD_ROWS: usize = 8;
 /// Vector stores may reach this far past the last row.
 const SPARE_ROWS: usize = 16;
-/// A decoder that sees only small blocks keeps a table this small, which stays in cache.
+/// A table this small stays in cache.
 pub const SMALL_BLOCK_ROWS: usize = 1 << 16;
 
 /// Consecutive rows with consecutive links.
@@ -49,51 +50,44 @@ pub fn plain_byte(link: u32) -> u8 {
     (link >> 20) as u8
 }
 
-#[derive(Default)]
-pub struct Links {
+pub struct Links<'a> {
     /// By row, with room to spare after the last.
-    pub table: Vec<u32>,
+    pub table: &'a mut [u32],
     /// By step.
     pub amounts: Vec<u32>,
     /// The wide runs, in order. Only their heads are in the table until someone writes them.
     pub wide: Vec<Span>,
     pub row_count: u32,
     /// By byte: the link of its next row.
-    upcoming: Vec<u32>,
+    upcoming: [u32; 256],
     /// Scratch: the runs of a batch that are longer than their heads, and those not wide.
-    longer: Vec<u16>,
+    longer: [u16; 1 + BATCH_SYMBOLS],
     middling: Vec<Span>,
 }
 
-impl Links {
-    pub fn clear(&mut self) {
-        self.wide.clear();
-        self.upcoming.clear();
-        self.upcoming.extend((0..256).map(|byte| byte << 20));
+impl<'a> Links<'a> {
+    /// An empty table, in an arena with room for the largest.
+    pub fn new(arena: Arena<'a>) -> Self {
+        Self {
+            table: arena.take_all(),
+            amounts: vec![0; PLAIN_STEPS],
+            wide: Vec::new(),
+            row_count: 0,
+            upcoming: std::array::from_fn(|byte| (byte as u32) << 20),
+            longer: [0; _],
+            middling: Vec::new(),
+        }
     }
 
-    /// Appends runs of `bytes[i]` from row `starts[i]` up to `starts[i + 1]`.
+    /// Appends a batch of runs, of `bytes[i]` from row `starts[i]` up to `starts[i + 1]`.
     pub fn push_runs(&mut self, bytes: &[u8], starts: &[u32]) {
         self.row_count = starts[bytes.len()];
-        let rows = self.row_count as usize;
-        if self.table.len() < rows + SPARE_ROWS {
-            // Zeroed memory costs nothing until it is touched.
-            let room = if rows <= SMALL_BLOCK_ROWS {
-                SMALL_BLOCK_ROWS
-            } else {
-                BLOCK_BYTES_MAX
-            };
-            let old = std::mem::replace(&mut self.table, vec![0; room + SPARE_ROWS]);
-            self.table[..old.len()].copy_from_slice(&old);
-        }
-        let upcoming = self.upcoming.first_chunk_mut().expect("`clear` came first");
-        grow(&mut self.longer, bytes.len());
-        let (table, longer) = (&mut self.table, &mut self.longer);
+        let (upcoming, table, longer) = (&mut self.upcoming, &mut *self.table, &mut self.longer);
         let longer_count =
             dispatch!(Level::new(), _ => write_heads(bytes, starts, upcoming, table, longer));
         // Each span goes to both lists, and stays in one.
         let (mut middling_count, mut wide_count) = (0, self.wide.len());
-        grow(&mut self.middling, longer_count);
+        self.middling.resize(longer_count, Span::default());
         self.wide.resize(wide_count + longer_count, Span::default());
         for &run in &self.longer[..longer_count] {
             let (start, end) = (starts[usize::from(run)], starts[usize::from(run) + 1]);
@@ -107,18 +101,18 @@ impl Links {
             wide_count += usize::from(span.rows() >= WIDE_ROWS_MIN);
         }
         self.wide.truncate(wide_count);
-        write_spans(&mut self.table, &self.middling[..middling_count]);
+        write_spans(self.table, &self.middling[..middling_count]);
     }
 
-    /// Sets the amounts of the plain steps, once all runs are in.
-    pub fn finish(&mut self) {
-        self.amounts.resize(PLAIN_STEPS, 0);
+    /// Sets the amounts of the plain steps, once all runs are in. Returns the rest of the arena.
+    pub fn finish(&mut self) -> Arena<'a> {
         let mut first_row = 0_u32;
         let by_byte = self.amounts.as_chunks_mut::<16>().0;
         for ((byte, amounts), upcoming) in (0..).zip(by_byte).zip(&self.upcoming) {
             amounts.fill(first_row.wrapping_sub(byte << 20));
             first_row += upcoming - (byte << 20);
         }
+        Arena::after(&mut self.table, self.row_count as usize + SPARE_ROWS)
     }
 
     pub fn target(&self, link: u32) -> u32 {

@@ -24,6 +24,7 @@ mod symbols;
 mod tests;
 mod walk;
 
+use super::arena::Arena;
 use bits::Bits;
 use column::ColumnReader;
 pub use content::BlockContent;
@@ -33,6 +34,8 @@ use links::Links;
 
 const LEVEL_BYTES: usize = 100_000;
 const BLOCK_BYTES_MAX: usize = 9 * LEVEL_BYTES;
+/// A row takes 4 bytes of link, up to 2 of trail and 1 of text. The last two need some slack.
+const ARENA_BYTES: usize = 13 << 19;
 
 /// Why a block could not be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,19 +64,19 @@ pub struct DecodedBlock {
     pub content: BlockContent,
 }
 
-/// Scratch space for decoding blocks, allocated on first use and in proportion to the block.
+/// Scratch space for decoding blocks, of which a block touches a part in proportion to its size.
 #[derive(Default)]
 pub struct BlockDecoder {
     column: ColumnReader,
-    links: Links,
     inverter: Inverter,
+    pub(super) memory: Vec<u64>,
 }
 
 impl BlockDecoder {
     /// The most memory that a decoder holds, apart from the content that it returns.
     ///
-    /// That is the links (3.5 MiB), two trails (3 MiB), the text (1 MiB) and the jumps.
-    pub const MEMORY_BYTES: usize = 9 << 20;
+    /// Beside the arena there are mainly the jumps.
+    pub const MEMORY_BYTES: usize = ARENA_BYTES + (3 << 19);
 
     /// Decodes the block whose marker starts at `offset_bits`. Any bits may be there.
     pub fn decode(&mut self, input: &[u8], offset_bits: u64) -> Result<DecodedBlock, BlockError> {
@@ -83,29 +86,22 @@ impl BlockDecoder {
         }
         let mut bits = start;
         let header = Header::read(&mut bits)?;
-        self.column.read(&mut bits, &header, &mut self.links)?;
-        if header.origin_row >= self.links.row_count {
+        let mut links = Links::new(Arena::new(&mut self.memory, ARENA_BYTES));
+        self.column.read(&mut bits, &header, &mut links)?;
+        if header.origin_row >= links.row_count {
             return Err(BlockError::Damaged("the block's origin is past its end"));
         }
         let content = if header.is_randomised {
             BlockContent::randomised(randomised::open(start, bits.offset_bits, header.crc)?)
         } else {
-            let packed = self.inverter.invert(&mut self.links, header.origin_row);
+            let packed = self.inverter.invert(&mut links, header.origin_row);
             BlockContent::check(packed, header.crc)?
         };
         Ok(DecodedBlock {
             end_bits: bits.offset_bits,
             crc: header.crc,
-            level_min: self.links.row_count.div_ceil(LEVEL_BYTES as u32),
+            level_min: links.row_count.div_ceil(LEVEL_BYTES as u32),
             content,
         })
-    }
-}
-
-/// Makes `scratch` at least `length` long, without keeping its content. Fresh zeroed memory costs
-/// nothing until it is touched, and rounding up saves replacing it for a slightly longer block.
-fn grow<T: Copy + Default>(scratch: &mut Vec<T>, length: usize) {
-    if scratch.len() < length {
-        *scratch = vec![T::default(); length.next_power_of_two()];
     }
 }

@@ -8,10 +8,11 @@
 use std::hint::cold_path;
 use std::ops::Range;
 
+use bytemuck::Pod;
 use fearless_simd::{Level, dispatch};
 
-use super::grow;
 use super::links::{Links, SMALL_BLOCK_ROWS, step_of};
+use crate::bzip2::arena::Arena;
 
 /// 16 lanes were 35% slower on full blocks, and 48 no faster.
 const LANES: usize = 32;
@@ -50,14 +51,14 @@ pub struct Walk {
 
 impl Walk {
     /// Walks from each of `stop_rows`, of which the first is the origin. They must be distinct,
-    /// fewer than 65,536, and rows that no link jumps over.
-    pub fn run<Mark: Copy + Default>(
+    /// fewer than 65,536, and rows that no link jumps over. Returns the trail.
+    pub fn run<'a, Mark: Pod>(
         &mut self,
         links: &mut Links,
         stop_rows: &[u32],
-        trail: &mut Vec<Mark>,
+        mut arena: Arena<'a>,
         mark: impl Fn(u32) -> Mark,
-    ) {
+    ) -> &'a [Mark] {
         self.displaced.clear();
         for (stop, &row) in (STOP..).zip(stop_rows) {
             self.displaced
@@ -70,10 +71,8 @@ impl Walk {
         (self.stops_started, self.stops_reached) = (0, 0);
         // No row is visited twice, each lane abandons one part of a page, and idle lanes scribble
         // on what is still unused.
-        grow(
-            trail,
-            links.row_count as usize + 2 * PAGE_MARKS + SPARE_MARKS,
-        );
+        let marks = links.row_count as usize + 2 * PAGE_MARKS + SPARE_MARKS;
+        let trail = arena.take(marks).expect("the arena fits any block");
 
         let is_cached = links.row_count as usize <= SMALL_BLOCK_ROWS;
         let mut busy_count = stop_rows
@@ -93,6 +92,7 @@ impl Walk {
             busy_count = self.turn_page(&mut lanes, page_start, next_page_start);
             page_start = next_page_start;
         }
+        trail
     }
 
     /// Where the trail has the marks of the origin's cycle, in text order.

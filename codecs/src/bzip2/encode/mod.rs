@@ -8,7 +8,6 @@
 //! instruction set that `fearless_simd` knows, and all decisions that reach the output are made
 //! in integers.
 
-mod arena;
 mod huffman;
 mod move_to_front;
 mod run_length;
@@ -21,7 +20,7 @@ mod write;
 use fearless_simd::{Level, prelude::*, u8x64};
 
 use super::crc::block_crc;
-use arena::Arena;
+use crate::bzip2::arena::Arena;
 pub use run_length::BlockFill;
 use tables::Tables;
 
@@ -49,7 +48,7 @@ pub struct EncodedBlock {
 #[derive(Default)]
 pub struct BlockEncoder {
     text: Vec<u8>,
-    memory: Vec<u64>,
+    pub(super) memory: Vec<u64>,
 }
 
 impl BlockEncoder {

@@ -9,8 +9,8 @@ use std::hint::select_unpredictable;
 
 use fearless_simd::{Level, dispatch, i16x32, mask8x64, prelude::*, u8x64};
 
-use super::arena::{Arena, Exhausted};
 use super::{low_bits, set_bits, vector_at};
+use crate::bzip2::arena::{Arena, Exhausted};
 
 const LANES: usize = 64;
 

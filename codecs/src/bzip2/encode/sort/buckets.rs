@@ -8,10 +8,10 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::super::arena::Arena;
 use super::GaveUp;
 use super::keys::{self, KeySorter, Tie};
 use super::strings::{Row, Strings, bits_for};
+use crate::bzip2::arena::Arena;
 use crate::bzip2::prefetch::prefetch;
 
 /// There is a bucket for every 8 to 16 strings, up to this many bits. With one for each string,

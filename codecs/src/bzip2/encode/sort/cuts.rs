@@ -7,9 +7,9 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::super::arena::Arena;
 use super::super::vector_at;
 use super::GaveUp;
+use crate::bzip2::arena::Arena;
 
 /// Smaller blocks repeat too little. Logs break even at 3 kB, and gain a fifth at 8 kB.
 const BLOCK_BYTES_MIN: usize = 4_000;

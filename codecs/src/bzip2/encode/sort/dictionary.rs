@@ -2,10 +2,10 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64, u32x16};
 
-use super::super::arena::Arena;
 use super::super::{PADDING_BYTES, low_bits, vector_at};
 use super::cuts::Cuts;
 use super::{GaveUp, wrap_around};
+use crate::bzip2::arena::Arena;
 use crate::bzip2::prefetch::prefetch;
 
 /// Near these limits, sorting directly is about as fast. They also bound the memory.

@@ -5,7 +5,7 @@
 
 use libsais::SuffixArrayConstruction;
 
-use super::super::arena::{Arena, Exhausted};
+use crate::bzip2::arena::{Arena, Exhausted};
 
 const NEVER_FAILS: &str = "libsais fails only for want of memory";
 

@@ -25,8 +25,8 @@ mod tests;
 
 use fearless_simd::Level;
 
-use super::arena::{Arena, Exhausted};
 use super::{ARENA_FITS, PADDING_BYTES};
+use crate::bzip2::arena::{Arena, Exhausted};
 use strings::Strings;
 
 /// Why a method has stopped.

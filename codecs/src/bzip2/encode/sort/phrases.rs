@@ -14,13 +14,13 @@
 use fearless_simd::{Level, dispatch};
 
 use super::super::PADDING_BYTES;
-use super::super::arena::Arena;
 use super::super::write::BitWriter;
 use super::cuts::Cuts;
 use super::dictionary::{self, Parse, Phrase, SPARE_NUMBERS};
 use super::strings::{Strings, bits_for};
 use super::suffixes::Suffixes;
 use super::{GaveUp, buckets, linear, suffix_tree};
+use crate::bzip2::arena::Arena;
 
 /// Writes the last column of the first `length` bytes of `text`, which has been wrapped around
 /// beyond them and has distinct rotations. Returns the row of the text itself.

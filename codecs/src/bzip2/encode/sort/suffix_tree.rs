@@ -8,11 +8,11 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::super::arena::Arena;
 use super::super::word_at;
 use super::GaveUp;
 use super::dictionary::{Parse, Phrase, SPARE_NUMBERS};
 use super::suffixes::{Found, Suffixes};
+use crate::bzip2::arena::Arena;
 
 /// Numbers are dealt this many at a time: first their places, then the stores. One loop for both
 /// takes twice as long, as each place then waits to learn where the store before it went.

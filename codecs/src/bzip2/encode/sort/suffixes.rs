@@ -3,9 +3,9 @@
 use fearless_simd::{prelude::*, u32x16};
 
 use super::super::PADDING_BYTES;
-use super::super::arena::{Arena, Exhausted};
 use super::GaveUp;
 use super::dictionary::{Parse, Phrase};
+use crate::bzip2::arena::{Arena, Exhausted};
 use crate::bzip2::prefetch::prefetch;
 
 /// With more suffixes, sorting directly is as fast: 14 ns/B either way on machine code.

@@ -1,7 +1,7 @@
 //! One allocation that the stages of a block take their buffers from.
 //!
 //! A stage reuses what the stages before it have given back. So few pages are ever touched, they
-//! are often still in cache, and the memory that an encoder can hold is plain to see.
+//! are often still in cache, and the memory that a lane can hold is plain to see.
 
 use bytemuck::Pod;
 
@@ -34,6 +34,18 @@ impl<'a> Arena<'a> {
             .0
             .split_off_mut(..words.next_multiple_of(ALIGNMENT_WORDS));
         Ok(&mut bytemuck::cast_slice_mut(taken.ok_or(Exhausted)?)[..length])
+    }
+
+    /// All that is left, for a list whose length is not known yet.
+    pub fn take_all<T: Pod>(self) -> &'a mut [T] {
+        bytemuck::cast_slice_mut(self.0)
+    }
+
+    /// Cuts a list from [`Arena::take_all`] down to `length`, and returns what that frees.
+    pub fn after<T: Pod>(list: &mut &'a mut [T], length: usize) -> Self {
+        let mut arena = Self(bytemuck::cast_slice_mut(std::mem::take(list)));
+        *list = arena.take(length).expect("the list is so long");
+        arena
     }
 
     /// Lends out all that is left. Whatever is taken from the loan comes back when it ends.
