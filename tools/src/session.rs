@@ -20,6 +20,10 @@ const CLEAN_UP_TIME: Duration = Duration::from_secs(2);
 /// How often a watched job is looked at.
 const TICK: Duration = Duration::from_millis(20);
 
+/// Huge pages, and keeping freed memory for a while, make a job about a tenth faster and some
+/// 20 MiB larger. A lower limit than this cannot spare that.
+const ROOMY_MEMORY_BYTES_MIN: u64 = 128 << 20;
+
 /// What the user wants to hear of a job.
 pub struct Session {
     pub console: Console,
@@ -33,6 +37,9 @@ impl Session {
         if let Some(report) = &self.report {
             report.check()?;
             console::start_transcript();
+        }
+        if (job.resources.memory_bytes).is_some_and(|bytes| bytes < ROOMY_MEMORY_BYTES_MIN) {
+            allocate_frugally();
         }
         let is_traced = self.report.is_some() || self.console.is_verbose();
         if is_traced {
@@ -135,6 +142,12 @@ fn attend_to_signals(
         .name("signals".into())
         .spawn(attend)?;
     Ok(received)
+}
+
+fn allocate_frugally() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    // SAFETY: the call takes only numbers. If it is refused, huge pages stay on.
+    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1_u64, 0_u64, 0_u64, 0_u64) };
 }
 
 /// Whether our parent, `nohup` say, wants `signal` ignored.
