@@ -13,6 +13,7 @@ mod prefetch;
 mod read;
 mod read_ahead;
 mod salvage;
+mod split;
 mod write;
 
 use std::io;
@@ -23,6 +24,7 @@ use crate::format::{Block, Facts, Format, Gauge, Joiner, Part};
 use crate::{DecodeOptions, Workers};
 use decode::BlockDecoder;
 use encode::{BlockEncoder, BlockFill};
+pub use split::SplitDecoder;
 use write::OneStream;
 
 const MAGIC: &[u8] = b"BZh";

@@ -35,6 +35,8 @@ pub(super) struct Streams {
     place: Place,
     /// Where the next header, block or trailer starts.
     offset_bits: u64,
+    /// Where the block starts that the last piece came from.
+    pub block_bits: u64,
     ready: VecDeque<Bytes>,
     /// What the last block holds beyond `ready`.
     rest: Option<BlockContent>,
@@ -49,6 +51,7 @@ impl Streams {
             blocks: ReadAhead::new(workers),
             place: Place::BetweenStreams,
             offset_bits: 0,
+            block_bits: 0,
             ready: VecDeque::new(),
             rest: None,
             lines: salvage.then(WholeLines::default),
@@ -102,7 +105,7 @@ impl Streams {
                 }
                 Ok(block) => {
                     let crc = crc.map(|crc| add_to_stream_crc(crc, block.crc));
-                    self.accept(block, Place::InStream { level, crc });
+                    self.accept(start_bits, block, Place::InStream { level, crc });
                     Ok(())
                 }
                 Err(BlockError::Truncated) => Err(input.truncated()),
@@ -124,7 +127,8 @@ impl Streams {
         }
     }
 
-    fn accept(&mut self, block: Block, place: Place) {
+    fn accept(&mut self, start_bits: u64, block: Block, place: Place) {
+        self.block_bits = start_bits;
         (self.offset_bits, self.place, self.rest) = (block.end_bits, place, block.rest);
         block.pieces.into_iter().for_each(|piece| self.emit(piece));
     }
@@ -169,17 +173,26 @@ impl Streams {
             compressed_bytes: lost_bits / 8..resume_bits.div_ceil(8),
             output_offset_bytes: lines.released_bytes(),
         };
+        self.resume_at(next);
+        Ok(note)
+    }
+
+    /// Starts at the first intact block, in input that starts anywhere in a file.
+    pub fn seek(&mut self, input: &mut Input) -> io::Result<()> {
+        let first = self.next_intact_block(input)?;
+        self.resume_at(first);
+        Ok(())
+    }
+
+    fn resume_at(&mut self, next: Option<(u64, Block)>) {
+        let place = Place::InStream {
+            level: 9,
+            crc: None,
+        };
         match next {
-            Some((_, block)) => self.accept(
-                block,
-                Place::InStream {
-                    level: 9,
-                    crc: None,
-                },
-            ),
+            Some((start_bits, block)) => self.accept(start_bits, block, place),
             None => self.end(),
         }
-        Ok(note)
     }
 
     /// The first block from here on that matches its checksum, and where it starts.

@@ -13,8 +13,7 @@ use bytes::Bytes;
 use crate::{Codec, Source, Workers};
 pub(crate) use error::Failure;
 pub use error::{DecodeCause, DecodeError, DecodeNote};
-use input::Buffered;
-pub(crate) use input::Input;
+pub(crate) use input::{Buffered, Input};
 
 /// Settings for a [`Decoder`].
 #[derive(Clone, Debug, Default)]
