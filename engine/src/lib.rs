@@ -28,6 +28,7 @@ mod control;
 mod error;
 mod feed;
 mod gather;
+pub mod hadoop;
 mod input;
 mod job;
 mod map;

@@ -10,6 +10,7 @@ mod report;
 mod run;
 mod session;
 mod sort_options;
+mod streaming;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -47,6 +48,7 @@ enum Command {
     Test(ArchiveOptions),
     Run(run::RunOptions),
     Bench(bench::BenchOptions),
+    Streaming(streaming::StreamingOptions),
     /// Make man pages or shell completions
     #[command(subcommand, before_help = generate::EXAMPLES)]
     Generate(generate::Generated),
@@ -66,6 +68,7 @@ fn arguments() -> Vec<OsString> {
     {
         archive::spell_out_long_levels(&mut arguments);
     }
+    streaming::rewrite_jar(&mut arguments);
     arguments
 }
 
@@ -86,6 +89,7 @@ fn main() -> ExitCode {
         Command::Test(options) => archive::main(Action::Test, options),
         Command::Run(options) => run::main(options),
         Command::Bench(options) => bench::main(options),
+        Command::Streaming(options) => streaming::main(options),
         Command::Generate(wanted) => generate::main(wanted, Cli::command()),
     }
 }

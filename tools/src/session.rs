@@ -30,14 +30,41 @@ pub struct Session {
     pub report: Option<ReportFile>,
 }
 
+/// Runs a job within a session.
+pub type Runner<'a> = &'a dyn Fn(&Job) -> Result<()>;
+
 impl Session {
     /// Runs `job`. After Ctrl-C, SIGTERM or SIGHUP, or when the reader of the output has gone, it
     /// does not return: the job cleans up, and the process ends by that signal, as a shell expects.
     pub fn run(&self, job: &Job, control: &Control) -> Result<()> {
+        self.attend(control, |run| run(job))
+    }
+
+    /// The same, for `work` that prepares one job, passes it to the [`Runner`] and cleans up.
+    pub fn attend(
+        &self,
+        control: &Control,
+        work: impl FnOnce(Runner<'_>) -> Result<()>,
+    ) -> Result<()> {
         if let Some(report) = &self.report {
             report.check()?;
             console::start_transcript();
         }
+        let progress = Arc::new(OnceLock::new());
+        let received = attend_to_signals(control.cancel.clone(), &progress, self.console)?;
+        let result = work(&|job| {
+            let progress = progress.get_or_init(|| Progress::new(job, &control.counters));
+            self.trace(job, control, progress)
+        });
+        let broken_pipe = matches!(result, Err(Error::OutputClosed)).then_some(SIGPIPE);
+        if let Some(signal) = received.get().copied().or(broken_pipe) {
+            emulate_default_handler(signal)?;
+        }
+        result
+    }
+
+    /// Runs `job`, and says where its time went if somebody wants to know.
+    fn trace(&self, job: &Job, control: &Control, progress: &Progress) -> Result<()> {
         if (job.resources.memory_bytes).is_some_and(|bytes| bytes < ROOMY_MEMORY_BYTES_MIN) {
             allocate_frugally();
         }
@@ -45,12 +72,8 @@ impl Session {
         if is_traced {
             control.counters.start_trace();
         }
-        let progress = Arc::new(Progress::new(job, &control.counters));
-        let received = attend_to_signals(control.cancel.clone(), &progress, self.console)?;
         let mut throughput = Throughput::default();
-        let mut result = self.watch(job, control, &progress, &mut throughput);
-        let broken_pipe = matches!(result, Err(Error::OutputClosed)).then_some(SIGPIPE);
-
+        let mut result = self.watch(job, control, progress, &mut throughput);
         if is_traced {
             let report = JobReport::new(job, &control.counters, &result, throughput);
             if result.is_ok() {
@@ -61,9 +84,6 @@ impl Session {
                 Some(Err(error)) => result = Err(error),
                 _ => {}
             }
-        }
-        if let Some(signal) = received.get().copied().or(broken_pipe) {
-            emulate_default_handler(signal)?;
         }
         result
     }
@@ -114,7 +134,7 @@ pub fn survive_status_requests() {
 /// Returns where the signal that stopped the job will be noted.
 fn attend_to_signals(
     cancel: Cancel,
-    progress: &Arc<Progress>,
+    progress: &Arc<OnceLock<Progress>>,
     console: Console,
 ) -> Result<Arc<OnceLock<i32>>> {
     // With SIGXFSZ caught, a write past `ulimit -f` is an ordinary error.
@@ -128,7 +148,7 @@ fn attend_to_signals(
         for signal in signals.forever().filter(|signal| *signal != SIGXFSZ) {
             if signal == SIGUSR1 {
                 // Standard error may be stalled, and this thread must still hear Ctrl-C.
-                let line = progress.line();
+                let line = progress.get().map_or("preparing".into(), Progress::line);
                 let _ = thread::Builder::new().spawn(move || console.answer(line));
                 continue;
             }

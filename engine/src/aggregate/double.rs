@@ -1,5 +1,7 @@
 //! Doubles as Java reads and prints them.
 
+use std::fmt::{Debug, UpperExp};
+
 /// As `Double.parseDouble`.
 pub fn parse_double(text: &[u8]) -> Option<f64> {
     let text = str::from_utf8(text)
@@ -38,8 +40,9 @@ fn parse_hexadecimal(text: &str) -> Option<f64> {
     Some(mantissa * half.exp2() * (exponent - half).exp2())
 }
 
-/// As `Double.toString`.
-pub fn format_double(number: f64) -> String {
+/// As `Double.toString` or `Float.toString`.
+pub fn format_double(shown: impl Into<f64> + Copy + Debug + UpperExp) -> String {
+    let number: f64 = shown.into();
     if number.is_infinite() {
         return if number < 0.0 {
             "-Infinity"
@@ -49,9 +52,9 @@ pub fn format_double(number: f64) -> String {
         .into();
     }
     if number.is_nan() || number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
-        return format!("{number:?}");
+        return format!("{shown:?}");
     }
-    let text = format!("{number:E}");
+    let text = format!("{shown:E}");
     if text.contains('.') {
         text
     } else {

@@ -5,6 +5,7 @@ mod function;
 mod partials;
 mod results;
 
+pub(crate) use double::format_double;
 pub(crate) use partials::Partials;
 pub(crate) use results::Results;
 

@@ -35,37 +35,50 @@ impl<S: Source> Source for Terminated<S> {
     }
 }
 
-/// Turns CRLF, and a lone CR, into LF.
+/// Turns CRLF, and a lone CR, into LF, a piece at a time.
+#[derive(Default)]
+pub struct LfConverter {
+    follows_cr: bool,
+}
+
+impl LfConverter {
+    /// The result may be empty. Where nothing changes it is `piece` itself.
+    pub fn convert(&mut self, piece: Bytes) -> Bytes {
+        let mut start = usize::from(self.follows_cr && piece.starts_with(b"\n"));
+        self.follows_cr = piece.last().map_or(self.follows_cr, |last| *last == b'\r');
+        let mut converted = None;
+        for cr in memchr::memchr_iter(b'\r', &piece) {
+            let converted: &mut Buffer = converted.get_or_insert_default();
+            converted.extend_from_slice(&piece[start..cr]);
+            converted.push(b'\n');
+            start = cr + 1 + usize::from(piece.get(cr + 1) == Some(&b'\n'));
+        }
+        let Some(mut converted) = converted else {
+            return piece.slice(start..);
+        };
+        converted.extend_from_slice(&piece[start..]);
+        converted.freeze()
+    }
+}
+
+/// A source behind an [`LfConverter`].
 pub struct LfOnly<S> {
     source: S,
-    follows_cr: bool,
+    converter: LfConverter,
 }
 
 impl<S> LfOnly<S> {
     pub fn new(source: S) -> Self {
-        Self {
-            source,
-            follows_cr: false,
-        }
+        let converter = LfConverter::default();
+        Self { source, converter }
     }
 }
 
 impl<S: Source> Source for LfOnly<S> {
     fn pull(&mut self) -> io::Result<Option<Bytes>> {
         while let Some(piece) = self.source.pull()? {
-            let mut start = usize::from(self.follows_cr && piece[0] == b'\n');
-            self.follows_cr = piece.ends_with(b"\r");
-            let mut converted = Buffer::new();
-            for cr in memchr::memchr_iter(b'\r', &piece) {
-                converted.extend_from_slice(&piece[start..cr]);
-                converted.push(b'\n');
-                start = cr + 1 + usize::from(piece.get(cr + 1) == Some(&b'\n'));
-            }
-            if !converted.is_empty() {
-                converted.extend_from_slice(&piece[start..]);
-                return Ok(Some(converted.freeze()));
-            } else if start < piece.len() {
-                return Ok(Some(piece.slice(start..)));
+            if let Some(piece) = self.converter.convert(piece).pull()? {
+                return Ok(Some(piece));
             }
         }
         Ok(None)

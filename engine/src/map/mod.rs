@@ -14,8 +14,10 @@ use std::sync::Arc;
 
 use pipemill_codecs::{Bytes, Sink};
 
+pub(crate) use filter::LfConverter;
 use filter::WithoutHeader;
 use open::Opener;
+pub(crate) use open::UTF8_BOM;
 use schedule::{Claimed, Schedule};
 
 use crate::context::Context;

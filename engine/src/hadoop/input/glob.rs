@@ -1,0 +1,185 @@
+//! Hadoop's globs: `*`, `?`, `[a-z]`, `[!x]`, `[^x]`, `\x` and nested `{a,b}`, a component at a time.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+use crate::error::{Doing, Error, Result};
+use crate::input::walk::path_bytes;
+
+/// How many patterns the braces of one glob may stand for.
+const ALTERNATIVES_MAX: usize = 1_000_000;
+
+/// What exists and matches `pattern`, sorted by path. Hidden names match like any other.
+pub fn expand_glob(pattern: &Path) -> Result<Vec<PathBuf>> {
+    let malformed = |cause| Error::input(pattern, format!("not a valid glob: {cause}"));
+    let mut matches = Vec::new();
+    for alternative in without_braces(path_bytes(pattern)).map_err(malformed)? {
+        let mut paths = vec![PathBuf::new()];
+        for component in Path::new(OsStr::from_bytes(&alternative)) {
+            match wildcards(&component.to_string_lossy()).map_err(malformed)? {
+                Some(regex) => paths = matching_entries(&paths, &regex)?,
+                None => paths.iter_mut().for_each(|path| {
+                    path.push(OsStr::from_bytes(&unescaped(component.as_bytes())))
+                }),
+            }
+        }
+        matches.extend(
+            paths
+                .into_iter()
+                .filter(|path| path.symlink_metadata().is_ok()),
+        );
+    }
+    matches.sort_unstable_by(|a, b| path_bytes(a).cmp(path_bytes(b)));
+    matches.dedup();
+    Ok(matches)
+}
+
+fn matching_entries(parents: &[PathBuf], regex: &Regex) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for parent in parents {
+        let folder = Path::new(".").join(parent);
+        if folder.is_dir() {
+            for entry in folder.read_dir().doing("read", parent)? {
+                let name = entry.doing("read", parent)?.file_name();
+                if regex.is_match(&name.to_string_lossy()) {
+                    paths.push(parent.join(name));
+                }
+            }
+        }
+    }
+    Ok(paths)
+}
+
+fn without_braces(pattern: &[u8]) -> Result<Vec<Vec<u8>>, &'static str> {
+    let (mut pending, mut expanded) = (vec![pattern.to_vec()], Vec::new());
+    while let Some(pattern) = pending.pop() {
+        let marks = first_group(&pattern)?;
+        let [open, .., close] = marks[..] else {
+            expanded.push(pattern);
+            continue;
+        };
+        for choice in marks.windows(2) {
+            pending.push(
+                [
+                    &pattern[..open],
+                    &pattern[choice[0] + 1..choice[1]],
+                    &pattern[close + 1..],
+                ]
+                .concat(),
+            );
+        }
+        if pending.len() + expanded.len() > ALTERNATIVES_MAX {
+            return Err("its braces stand for more than a million paths");
+        }
+    }
+    Ok(expanded)
+}
+
+/// Where the first `{` is, its own commas and its `}`.
+fn first_group(pattern: &[u8]) -> Result<Vec<usize>, &'static str> {
+    let (mut marks, mut depth) = (Vec::new(), 0);
+    let mut bytes = pattern.iter().enumerate();
+    while let Some((at, byte)) = bytes.next() {
+        if matches!((byte, depth), (b'{', 0) | (b',' | b'}', 1)) {
+            marks.push(at);
+        }
+        match (byte, depth) {
+            (b'\\', _) => drop(bytes.next()),
+            (b'{', _) => depth += 1,
+            (b'}', 1) => return Ok(marks),
+            (b'}', 2..) => depth -= 1,
+            _ => {}
+        }
+    }
+    if depth > 0 {
+        Err("a { is not closed")
+    } else {
+        Ok(marks)
+    }
+}
+
+/// What matches `component`, unless that is one name.
+fn wildcards(component: &str) -> Result<Option<Regex>, &'static str> {
+    let (mut text, mut has_wildcard, mut is_in_class) = (String::from("(?s)^"), false, false);
+    let mut characters = component.chars().peekable();
+    let literal = |character: char| format!("\\x{{{:X}}}", character as u32);
+    while let Some(character) = characters.next() {
+        has_wildcard |= matches!(character, '*' | '?' | '[');
+        match (character, is_in_class) {
+            ('\\', _) => text += &literal(characters.next().ok_or("it ends in a backslash")?),
+            ('*', false) => text += ".*",
+            ('?', false) => text += ".",
+            ('[', false) => {
+                is_in_class = true;
+                text += if characters
+                    .next_if(|next| matches!(next, '!' | '^'))
+                    .is_some()
+                {
+                    "[^"
+                } else {
+                    "["
+                };
+            }
+            ('-' | ']', true) => {
+                is_in_class = character == '-';
+                text.push(character);
+            }
+            _ => text += &literal(character),
+        }
+    }
+    let compile =
+        || Regex::new(&(text + "$")).or(Err("a [ is not closed, or its range is not valid"));
+    has_wildcard.then(compile).transpose()
+}
+
+fn unescaped(component: &[u8]) -> Vec<u8> {
+    let mut bytes = component.iter().copied();
+    std::iter::from_fn(|| {
+        bytes.next().and_then(|byte| {
+            if byte == b'\\' {
+                bytes.next()
+            } else {
+                Some(byte)
+            }
+        })
+    })
+    .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_match_as_in_hadoop() {
+        let dir = tempfile::tempdir().unwrap();
+        for name in ["a1", "a2", "aé", "a*", "b/c/d", "b/e", "x{y"] {
+            let path = dir.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, "").unwrap();
+        }
+        let found = |pattern: &str| {
+            let paths = expand_glob(&dir.path().join(pattern)).ok()?;
+            let names = paths
+                .iter()
+                .map(|path| path.strip_prefix(&dir).unwrap().to_str().unwrap());
+            Some(names.collect::<Vec<_>>().join(" "))
+        };
+        for (pattern, expected) in [
+            ("a?", "a* a1 a2 aé"),
+            ("a[!1-2]", "a* aé"),
+            (r"a\*", "a*"),
+            (r"x\{y", "x{y"),
+            ("{b/{e,c/*},a1,a1,none}", "a1 b/c/d b/e"),
+            ("**/d", ""),
+        ] {
+            assert_eq!(found(pattern).as_deref(), Some(expected), "{pattern}");
+        }
+        for pattern in ["a[1", "a{1", "a[2-1]", "a\\", &"{a,b}".repeat(40)] {
+            assert_eq!(found(pattern), None, "{pattern}");
+        }
+    }
+}

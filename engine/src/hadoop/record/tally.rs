@@ -1,0 +1,150 @@
+//! Hadoop's counters for lines that pass the sorter without being parsed.
+
+use std::io;
+
+use memchr::{memchr, memchr2};
+use pipemill_codecs::{Buffer, Bytes, Sink, Source};
+
+use super::cursor::vint_bytes;
+use super::shuffle::KeyedLines;
+use crate::control::Counter;
+
+/// Adds up the size that Hadoop would store for the lines that pass, which all end in LF.
+pub struct Weighed<'a, S> {
+    sink: S,
+    lines: KeyedLines,
+    /// Of the line that the last piece ended in.
+    separator_count: usize,
+    /// How much has passed of that line's key, or else of its value.
+    side_bytes: usize,
+    stored_bytes: &'a Counter,
+}
+
+impl<'a, S> Weighed<'a, S> {
+    pub fn new(sink: S, lines: KeyedLines, stored_bytes: &'a Counter) -> Self {
+        Self {
+            sink,
+            lines,
+            separator_count: 0,
+            side_bytes: 0,
+            stored_bytes,
+        }
+    }
+
+    fn weigh(&mut self, mut rest: &[u8]) -> usize {
+        let KeyedLines {
+            separator,
+            key_field_count,
+        } = self.lines;
+        let mut stored_bytes = 0;
+        loop {
+            let is_in_key = self.separator_count < key_field_count;
+            let found = if is_in_key {
+                memchr2(separator, b'\n', rest)
+            } else {
+                memchr(b'\n', rest)
+            };
+            let Some(at) = found else {
+                self.side_bytes += rest.len();
+                return stored_bytes;
+            };
+            let is_line_end = rest[at] == b'\n';
+            self.separator_count = if is_line_end {
+                0
+            } else {
+                self.separator_count + 1
+            };
+            if is_line_end || self.separator_count == key_field_count {
+                let length = std::mem::take(&mut self.side_bytes) + at;
+                // A line that is all key has an empty value, whose length takes a byte.
+                stored_bytes +=
+                    vint_bytes(length as i64) + length + usize::from(is_in_key && is_line_end);
+            } else {
+                self.side_bytes += at + 1;
+            }
+            rest = &rest[at + 1..];
+        }
+    }
+}
+
+impl<S: Sink> Sink for Weighed<'_, S> {
+    fn push(&mut self, piece: Bytes) -> io::Result<()> {
+        let stored_bytes = self.weigh(&piece);
+        self.stored_bytes.add(stored_bytes as u64);
+        self.sink.push(piece)
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.sink.finish()
+    }
+}
+
+/// Counts the runs of equal keys in what the sorter gives, whose pieces hold whole lines.
+pub struct Grouped<'a, S> {
+    source: S,
+    lines: KeyedLines,
+    /// Whether a line that is all key is given a separator.
+    fills_bare: bool,
+    last_key: Option<Vec<u8>>,
+    group_count: &'a Counter,
+}
+
+impl<'a, S> Grouped<'a, S> {
+    pub fn new(source: S, lines: KeyedLines, fills_bare: bool, group_count: &'a Counter) -> Self {
+        Self {
+            source,
+            lines,
+            fills_bare,
+            last_key: None,
+            group_count,
+        }
+    }
+}
+
+impl<S: Source> Source for Grouped<'_, S> {
+    fn pull(&mut self) -> io::Result<Option<Bytes>> {
+        let Some(piece) = self.source.pull()? else {
+            return Ok(None);
+        };
+        let (mut last_key, mut group_count) = (self.last_key.as_deref(), 0);
+        let count = |key| group_count += u64::from(last_key.replace(key) != Some(key));
+        let filled = scan_lines(&piece, self.lines, self.fills_bare, count);
+        self.last_key = last_key.map(<[u8]>::to_vec);
+        self.group_count.add(group_count);
+        Ok(Some(filled.unwrap_or(piece)))
+    }
+}
+
+/// Shows `visit` each key. With `fills_bare`, returns the lines anew if any lacked a separator.
+fn scan_lines<'a>(
+    bytes: &'a [u8],
+    lines: KeyedLines,
+    fills_bare: bool,
+    mut visit: impl FnMut(&'a [u8]),
+) -> Option<Bytes> {
+    let (mut filled, mut copied_bytes) = (None::<Buffer>, 0);
+    let (mut start, mut offset, mut separator_count) = (0, 0, 0);
+    while let Some(length) = memchr2(lines.separator, b'\n', &bytes[offset..]) {
+        let key_end = offset + length;
+        offset = key_end + 1;
+        if bytes[key_end] != b'\n' {
+            separator_count += 1;
+            if separator_count < lines.key_field_count {
+                continue;
+            }
+            offset =
+                memchr(b'\n', &bytes[offset..]).map_or(bytes.len(), |length| offset + length + 1);
+        } else if fills_bare {
+            let filled = filled.get_or_insert_default();
+            filled.extend_from_slice(&bytes[copied_bytes..key_end]);
+            filled.push(lines.separator);
+            copied_bytes = key_end;
+        }
+        visit(&bytes[start..key_end]);
+        (start, separator_count) = (offset, 0);
+    }
+    filled.map(|mut filled| {
+        filled.extend_from_slice(&bytes[copied_bytes..]);
+        filled.freeze()
+    })
+}

@@ -1,0 +1,170 @@
+//! From Hadoop's paths and URIs to paths that we can open.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use pipemill_engine::Result;
+use pipemill_engine::hadoop::Location;
+
+use super::arguments::split_at_first;
+use super::properties::{Properties, user_name};
+use super::{catalog, invalid};
+
+pub struct FileSystems {
+    /// The URI of the default file system, unless that is the local one.
+    default: Option<String>,
+    /// Prefixes, less a final slash, and their folders.
+    mounts: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+impl FileSystems {
+    pub fn new(properties: &Properties) -> Result<Self> {
+        let mut mounts = Vec::new();
+        for mount in properties
+            .bytes(&catalog::MOUNT)
+            .split(|byte| *byte == b',')
+        {
+            match split_at_first(mount, b'=') {
+                Some((prefix, folder)) if scheme(prefix).is_some() && !folder.is_empty() => {
+                    mounts.push((
+                        prefix.strip_suffix(b"/").unwrap_or(prefix).to_vec(),
+                        folder.to_vec(),
+                    ));
+                }
+                _ if mount.is_empty() => {}
+                _ => {
+                    return invalid(
+                        "pipemill.mount takes PREFIX=PATH,… such as afs://name=/mnt/name",
+                    );
+                }
+            }
+        }
+        let default = match properties.text(&catalog::DEFAULT_FS) {
+            uri if uri == "local" || uri.starts_with("file:") => None,
+            uri if scheme(uri.as_bytes()).is_some() => Some(uri),
+            address => Some(format!("hdfs://{address}")),
+        };
+        Ok(Self { default, mounts })
+    }
+
+    /// A path on the default file system, or a URI.
+    pub fn locate(&self, text: &[u8]) -> Result<Location> {
+        self.locate_uri(&self.qualified(text), Path::to_owned)
+    }
+
+    /// A local path, or a URI.
+    pub fn locate_local(&self, text: &[u8]) -> Result<Location> {
+        self.locate_uri(text, Path::to_owned)
+    }
+
+    /// As [`FileSystems::locate`], for a glob. A mount's folder is never one.
+    pub fn locate_glob(&self, text: &[u8]) -> Result<Location> {
+        self.locate_uri(&self.qualified(text), escaped)
+    }
+
+    fn qualified(&self, text: &[u8]) -> Vec<u8> {
+        let Some(default) = self.default.as_ref().filter(|_| scheme(text).is_none()) else {
+            return text.to_vec();
+        };
+        let home = if text.starts_with(b"/") {
+            String::new()
+        } else {
+            format!("/user/{}/", user_name())
+        };
+        [
+            default.strip_suffix('/').unwrap_or(default).as_bytes(),
+            home.as_bytes(),
+            text,
+        ]
+        .concat()
+    }
+
+    fn locate_uri(&self, text: &[u8], spell: fn(&Path) -> PathBuf) -> Result<Location> {
+        let path = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
+        let is_under = |prefix: &[u8]| matches!(text.strip_prefix(prefix), Some([] | [b'/', ..]));
+        let mount = self
+            .mounts
+            .iter()
+            .filter(|mount| is_under(&mount.0))
+            .max_by_key(|mount| mount.0.len());
+        if let Some((prefix, folder)) = mount {
+            return Ok(Location {
+                path: path(
+                    &[
+                        spell(&path(folder)).as_os_str().as_bytes(),
+                        &text[prefix.len()..],
+                    ]
+                    .concat(),
+                ),
+                mount: Some((OsString::from_vec(prefix.clone()), path(folder))),
+            });
+        }
+        let (root, rest) = split_uri(text);
+        if ![&b""[..], b"file:", b"file://", b"file://localhost"].contains(&root) {
+            let (text, root) = (String::from_utf8_lossy(text), String::from_utf8_lossy(root));
+            return invalid(format!(
+                "the file system of {text} is not supported; if it is mounted or copied here, \
+                 say where with -D pipemill.mount={root}=PATH"
+            ));
+        }
+        Ok(Location {
+            path: path(rest),
+            mount: None,
+        })
+    }
+}
+
+/// The glob that matches just `path`.
+pub fn escaped(path: &Path) -> PathBuf {
+    let escape = |byte: &u8| {
+        [b'\\', *byte]
+            .into_iter()
+            .skip(usize::from(!br"*?[]{}\".contains(byte)))
+    };
+    OsString::from_vec(
+        path.as_os_str()
+            .as_bytes()
+            .iter()
+            .flat_map(escape)
+            .collect(),
+    )
+    .into()
+}
+
+/// A colon that no slash follows is a part of a file's name.
+fn scheme(text: &[u8]) -> Option<&[u8]> {
+    let (scheme, rest) = split_at_first(text, b':')?;
+    let is_scheme = scheme.first()?.is_ascii_alphabetic()
+        && scheme
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte));
+    (is_scheme && rest.starts_with(b"/")).then_some(scheme)
+}
+
+/// The scheme with any authority, and the path.
+fn split_uri(text: &[u8]) -> (&[u8], &[u8]) {
+    let start = scheme(text).map_or(0, |scheme| scheme.len() + 1);
+    let authority_bytes = match text[start..].strip_prefix(b"//") {
+        Some(rest) if start > 0 => 2 + rest.iter().take_while(|byte| **byte != b'/').count(),
+        _ => 0,
+    };
+    text.split_at(start + authority_bytes)
+}
+
+/// The items of an `-input`, which commas part outside braces.
+pub fn input_items(value: &[u8]) -> Result<Vec<&[u8]>> {
+    let mut depth = 0;
+    let items = value.split(|byte| {
+        depth += i32::from(*byte == b'{') - i32::from(*byte == b'}' && depth > 0);
+        *byte == b',' && depth == 0
+    });
+    let items: Vec<_> = items.collect();
+    if items.iter().any(|item| item.is_empty()) {
+        return invalid(format!(
+            "-input `{}` holds an empty path",
+            String::from_utf8_lossy(value)
+        ));
+    }
+    Ok(items)
+}

@@ -1,0 +1,152 @@
+//! Checks a job in Hadoop's order, which decides the exit status, and runs it.
+
+use std::path::Path;
+
+use pipemill_engine::hadoop::{InputFormat, OutputFormat, Streaming, Workspace, list, splits};
+use pipemill_engine::{Error, Folder, Output, Result, Target};
+
+use super::arguments::Arguments;
+use super::locations::{FileSystems, input_items};
+use super::options::Opt;
+use super::phases::Phases;
+use super::properties::Properties;
+use super::{
+    Failure, Host, Status, catalog, classes, formats, invalid, print, programs, shipping, summary,
+};
+
+pub fn submit(
+    arguments: &Arguments,
+    properties: &mut Properties,
+    Host {
+        console,
+        control,
+        run,
+    }: Host<'_>,
+) -> Result<(), Failure> {
+    arguments.check_no_operands()?;
+    let output = arguments
+        .first(Opt::Output)
+        .filter(|output| !output.is_empty());
+    let Some(output_name) = output.filter(|_| arguments.has(Opt::Input)) else {
+        return Ok(invalid(
+            "-input and -output are required; -help lists the options",
+        )?);
+    };
+    classes::check_class_properties(properties)?;
+    let not_submitted = Status::NotSubmitted.with();
+    let file_systems = &FileSystems::new(properties)?;
+    let output = file_systems
+        .locate(&properties.expand(output_name)?)
+        .map_err(&not_submitted)?;
+    let mut inputs = Vec::new();
+    for value in arguments.all(Opt::Input) {
+        for item in input_items(&properties.expand(value)?)? {
+            inputs.push(file_systems.locate_glob(item).map_err(&not_submitted)?);
+        }
+    }
+    programs::add_derived(properties, arguments, &inputs, &output)?;
+    let properties = &*properties;
+    if arguments.has(Opt::Verbose) {
+        let line = |(name, value)| format!("STREAM: {name}={}\n", String::from_utf8_lossy(value));
+        print(&properties.iter().map(line).collect::<String>());
+    }
+
+    let mut shipped = shipping::cache_items(arguments, properties, file_systems)?;
+    shipped.extend(shipping::local_items(arguments, file_systems)?);
+    let phases = Phases {
+        arguments,
+        properties,
+        file_systems,
+        shipped: &shipped,
+        console,
+    };
+    let mut job = describe(&phases, &output.path)?;
+
+    let may_exist = matches!(job.output_format, OutputFormat::Null) && output.path.is_dir();
+    if output
+        .path
+        .components()
+        .as_path()
+        .symlink_metadata()
+        .is_ok()
+        && !may_exist
+    {
+        return Err(not_submitted(Error::OutputExists(output.path)));
+    }
+    shipping::check_present(&shipped).map_err(Status::ShippedFileMissing.with())?;
+    let (sizes, subfolders) = (
+        formats::split_sizes(properties)?,
+        formats::subfolders(properties, &job.input_format),
+    );
+    let hidden_count;
+    (job.inputs, hidden_count) = list(&inputs, subfolders).map_err(&not_submitted)?;
+    job.splits = splits(&job.inputs, &job.input_format, sizes, control).map_err(&not_submitted)?;
+    let workspace = Workspace::new(&shipped, &job.resources, control).map_err(&not_submitted)?;
+
+    let prepared = job.prepare(workspace, control)?;
+    let missing_parents: Vec<_> = output
+        .path
+        .ancestors()
+        .skip(1)
+        .take_while(|folder| !folder.exists())
+        .collect();
+    if let Err(error) = prepared.run(control, run) {
+        // A folder that has gained anything else meanwhile stays.
+        let _ = missing_parents
+            .into_iter()
+            .try_for_each(std::fs::remove_dir);
+        return Err(Failure(
+            if arguments.has(Opt::Background) {
+                Status::Submitted
+            } else {
+                Status::Failed
+            },
+            error,
+        ));
+    }
+    summary::report(&prepared, hidden_count, console, control);
+    console.note(format_args!(
+        "Output directory: {}",
+        String::from_utf8_lossy(output_name)
+    ));
+    Ok(())
+}
+
+/// All of the job but its input files.
+fn describe(phases: &Phases<'_>, output: &Path) -> Result<Streaming> {
+    let Phases {
+        arguments,
+        properties,
+        console,
+        ..
+    } = *phases;
+    let input_format = formats::input_format(arguments, properties)?;
+    let map = phases.map()?;
+    let shuffle = phases.shuffle(&map)?;
+    let classes = || phases.output_classes(&map, shuffle.as_ref());
+    let (output_format, encoding) = formats::output_format(arguments, properties, classes)?;
+    let folder = Folder {
+        path: output.to_owned(),
+        is_lazy: arguments.has(Opt::LazyOutput),
+        marks_success: properties.flag(&catalog::MARK_SUCCESS),
+    };
+    Ok(Streaming {
+        inputs: Vec::new(),
+        splits: Vec::new(),
+        hides_input_key: properties
+            .given_flag(&catalog::IGNORE_KEY)
+            .unwrap_or(matches!(input_format, InputFormat::Text(_))),
+        input_format,
+        map,
+        shuffle,
+        output_format,
+        output: Output {
+            target: Target::Folder(folder),
+            encoding,
+            may_replace: false,
+        },
+        programs: programs::programs(arguments, properties, console)?,
+        is_exact: properties.flag(&catalog::EXACT),
+        resources: programs::resources(properties)?,
+    })
+}
