@@ -3,6 +3,7 @@
 //! A block is cut only once a byte beyond it has arrived, and then at its last line end. So the
 //! cuts depend on the bytes alone.
 
+use std::collections::VecDeque;
 use std::io;
 use std::mem::take;
 
@@ -28,6 +29,7 @@ pub struct Encoder<S: Sink> {
     gauge: Option<Gauge>,
     joiner: Option<Box<dyn Joiner>>,
     tasks: InOrder<Compressed>,
+    task_starts: VecDeque<u64>,
 }
 
 impl<S: Sink> Encoder<S> {
@@ -45,12 +47,26 @@ impl<S: Sink> Encoder<S> {
             gauge: format.gauge(level),
             joiner: format.joiner(level, encoding.single_stream),
             tasks: InOrder::new(workers),
+            task_starts: VecDeque::new(),
         }
     }
 
     /// The wrapped sink, which holds a whole stream only after [`Sink::finish`].
     pub fn into_inner(self) -> S {
         self.sink
+    }
+
+    /// The wrapped sink.
+    pub fn get_ref(&self) -> &S {
+        &self.sink
+    }
+
+    /// How much of the input the sink has been given, as streams or frames that stand by
+    /// themselves. A new encoder that gets the rest writes what this one would. `None` where all
+    /// blocks make one stream.
+    pub fn whole_bytes(&self) -> Option<u64> {
+        let written_bytes = self.task_starts.front().unwrap_or(&self.start_bytes);
+        self.joiner.is_none().then_some(*written_bytes)
     }
 
     pub(crate) fn sink_mut(&mut self) -> &mut S {
@@ -101,6 +117,7 @@ impl<S: Sink> Encoder<S> {
             pieces.iter().for_each(|piece| joiner.observe(piece));
         }
         self.input.release(end_bytes);
+        self.task_starts.push_back(self.start_bytes);
         (self.start_bytes, self.fitted_bytes) = (end_bytes, end_bytes);
         self.gauge = self.format.gauge(self.level);
 
@@ -118,6 +135,7 @@ impl<S: Sink> Encoder<S> {
 
     fn write_oldest(&mut self) -> io::Result<()> {
         let (part, compressed) = self.tasks.pop().expect("a task is queued")?;
+        self.task_starts.pop_front();
         self.sink.push(match &mut self.joiner {
             Some(joiner) => joiner.add(part, compressed),
             None => compressed,

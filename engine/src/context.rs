@@ -9,9 +9,11 @@ use pipemill_codecs::Workers;
 
 use crate::control::Control;
 use crate::error::{Error, Result};
+use crate::gather::Position;
 use crate::process::Guardian;
 use crate::read::Reader;
-use crate::resources::{Budget, Resources};
+use crate::resources::{Budget, CutRule, Resources};
+use crate::resume::{State, Topic};
 use crate::spool::SpoolSpace;
 use crate::trace::Stage;
 
@@ -32,6 +34,7 @@ pub struct Services {
     pub(crate) spool_space: Arc<SpoolSpace>,
     pub(crate) guardian: Guardian,
     pub(crate) staging_dir: OnceLock<PathBuf>,
+    pub(crate) state: Option<Arc<State>>,
     failure: Mutex<Option<Error>>,
 }
 
@@ -44,7 +47,12 @@ impl Deref for Context {
 }
 
 impl Context {
-    pub(crate) fn new(resources: &Resources, budget: Budget, control: &Control) -> Result<Self> {
+    pub(crate) fn new(
+        resources: &Resources,
+        budget: Budget,
+        control: &Control,
+        state: Option<Arc<State>>,
+    ) -> Result<Self> {
         let tmp_dir = resources.tmp_dir();
         Ok(Self(Arc::new(Services {
             control: control.clone(),
@@ -54,6 +62,7 @@ impl Context {
             guardian: Guardian::default(),
             staging_dir: OnceLock::new(),
             failure: Mutex::new(None),
+            state,
             tmp_dir,
             budget,
         })))
@@ -67,6 +76,25 @@ impl Context {
     /// The lanes, for work that counts as `stage`.
     pub(crate) fn workers_for(&self, stage: Stage) -> Workers {
         self.control.counters.metered(&self.workers, stage)
+    }
+
+    pub(crate) fn cut_rule(&self) -> CutRule {
+        self.state
+            .as_ref()
+            .map_or(self.budget.cut_rule(), |state| state.cut_rule)
+    }
+
+    /// As [`State::note`], if the job can be resumed.
+    pub(crate) fn note(
+        &self,
+        topic: Topic,
+        position: Position,
+        is_first: bool,
+        text: impl FnOnce() -> Vec<u8>,
+    ) -> Result<()> {
+        self.state.as_ref().map_or(Ok(()), |state| {
+            state.note(topic, position, is_first, text())
+        })
     }
 
     /// Runs `work` on `count` threads, this one included. The first error stops the job, and is

@@ -89,6 +89,10 @@ pub struct Counters {
     pub reduce_input_records: Counter,
     /// Runs of identical keys among those. Counted for [`Frame`](crate::Frame)s only.
     pub reduce_input_groups: Counter,
+    /// Tasks that an earlier run had finished.
+    pub restored_tasks: Counter,
+    /// Lines that were set aside because they make the mapper fail.
+    pub bad_lines: Counter,
     /// Attempts that failed and were tried again.
     pub retried_attempts: Counter,
     /// Attempts that failed, whether or not they were tried again.

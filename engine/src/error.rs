@@ -81,6 +81,10 @@ impl Error {
         !matches!(self, Self::Cancelled | Self::OutputClosed)
     }
 
+    pub(crate) fn busy(output: &Path) -> Self {
+        Self::Invalid(format!("another job is writing {}", output.display()))
+    }
+
     /// An [`Error::Input`].
     pub fn input(path: &Path, cause: impl Into<String>) -> Self {
         Self::Input {

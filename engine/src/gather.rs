@@ -1,7 +1,9 @@
 //! Where tasks deliver their output. The attempt is the unit of commit: what it wrote counts
 //! only once it has succeeded.
 
-use pipemill_codecs::Sink;
+use std::io;
+
+use pipemill_codecs::{Bytes, Sink};
 
 use crate::error::{Error, Result};
 use crate::feed::Feed;
@@ -26,7 +28,22 @@ impl Place {
             is_last: true,
         }
     }
+
+    pub fn position(self) -> Position {
+        (self.unit, self.chunk)
+    }
+
+    /// Of the chunk after this one.
+    pub fn next(self) -> Position {
+        match self.is_last {
+            true => (self.unit + 1, 0),
+            false => (self.unit, self.chunk + 1),
+        }
+    }
 }
+
+/// A unit and a chunk of it.
+pub(crate) type Position = (usize, u64);
 
 /// Dropped when a chunk's output no longer waits anywhere, which lets another chunk start.
 pub(crate) type Ticket = Option<Box<dyn Send>>;
@@ -35,7 +52,21 @@ pub(crate) type Ticket = Option<Box<dyn Send>>;
 pub(crate) trait Gather: Sync {
     /// Begins an attempt. Of all those at one place exactly one is committed, unless the job fails.
     fn attempt<'a>(&'a self, task: &Task<'a>, place: Place) -> Result<Box<dyn Attempt + 'a>>;
+
+    /// Takes what an earlier run of the job finished for `place`, if anything. The task is then
+    /// not attempted.
+    fn restore(&self, _place: Place, _ticket: &mut Ticket) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether an earlier run finished all of `unit`, and none of its chunks need be restored.
+    fn has_all_of(&self, _unit: usize) -> bool {
+        false
+    }
 }
+
+/// Where one task's output goes.
+pub(crate) type Delivery<'a> = (&'a dyn Gather, Place, Ticket);
 
 /// One attempt's output. Dropping it discards it, and finishing it does nothing.
 pub(crate) trait Attempt: Sink {
@@ -46,13 +77,57 @@ pub(crate) fn is_failure<T>(result: &Result<T>) -> bool {
     result.as_ref().is_err_and(Error::is_failure)
 }
 
+/// Discards all that it is given.
+pub(crate) struct Nowhere;
+
+impl Sink for Nowhere {
+    fn push(&mut self, _: Bytes) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Attempt for Nowhere {
+    fn commit(self: Box<Self>, _: Ticket) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Gather for Nowhere {
+    fn attempt<'a>(&'a self, _: &Task<'a>, _: Place) -> Result<Box<dyn Attempt + 'a>> {
+        Ok(Box::new(Self))
+    }
+}
+
+/// Takes over what an earlier run of the job finished for `task`, and says whether there was any.
+pub(crate) fn restore_task(
+    step: &dyn Step,
+    task: &Task<'_>,
+    (gather, place, ticket): &mut Delivery<'_>,
+) -> Result<bool> {
+    let Some(state) = task.context.state.as_ref().filter(|state| state.is_resumed) else {
+        return Ok(false);
+    };
+    if !gather.restore(*place, ticket)? {
+        return Ok(false);
+    }
+    for note in state.take_notes(task.topic(), (task.number, 0)) {
+        step.recall(&note)?;
+    }
+    task.context.control.counters.restored_tasks.add(1);
+    Ok(true)
+}
+
 /// Runs `task` until an attempt succeeds or a program has failed `1 + retries` times.
 pub(crate) fn run_task<'a>(
     step: &dyn Step,
     mut task: Task<'a>,
     retries: u32,
     mut open_feed: impl FnMut() -> Result<Feed<'a>>,
-    (gather, place, ticket): (&'a dyn Gather, Place, Ticket),
+    (gather, place, ticket): Delivery<'a>,
 ) -> Result<()> {
     loop {
         let mut attempt = gather.attempt(&task, place)?;

@@ -1,5 +1,6 @@
 //! The description of a job, which every front end builds, and the way it is run.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use pipemill_codecs::Codec;
@@ -9,11 +10,13 @@ use crate::context::Context;
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::input::Input;
-use crate::map::{Chunking, Map, Plan};
-use crate::output::{Destination, Ordered, Output};
+use crate::map::{BadLines, Chunking, Map, Plan, SetAside};
+use crate::output::{Deliveries, Destination, Ordered, Output};
 use crate::reduce::{Reduce, Shuffle};
 use crate::resources::{Budget, Resources};
+use crate::resume::{Resume, State};
 use crate::sort::SortBudget;
+use crate::step::Step;
 
 /// What to read, what to do with it, and where to put it.
 #[derive(Clone)]
@@ -32,6 +35,10 @@ pub struct Job {
     pub terminator: u8,
     /// How many times a task whose program failed is tried again.
     pub retries: u32,
+    /// What is done about a mapper that fails for good, besides failing.
+    pub bad_lines: Option<BadLines>,
+    /// If set, finished work is kept beside the output, and an earlier run's is taken over.
+    pub resume: Option<Resume>,
     /// What the job may use.
     pub resources: Resources,
 }
@@ -47,6 +54,8 @@ impl Job {
             per_file: None,
             terminator: b'\n',
             retries: 0,
+            bad_lines: None,
+            resume: None,
             resources: Resources::default(),
         }
     }
@@ -64,62 +73,95 @@ impl Job {
         } else {
             budget
         };
-        let context = &Context::new(&self.resources, budget, control)?;
+        let state = self.resume.as_ref().zip(self.output.target.path());
+        let state = state.map(|(resume, path)| State::open(self, resume, path, budget.cut_rule()));
+        let state = state.transpose()?.map(Arc::new);
+        let context = Context::new(&self.resources, budget, control, state.clone());
+        let result = context.and_then(|context| self.run_in(&context));
+        if let Some(state) = state.filter(|state| state.is_empty()) {
+            // If it stays, the next run takes it for empty.
+            let _ = state.remove();
+        }
+        result
+    }
+
+    fn run_in(&self, context: &Context) -> Result<()> {
         if let Some(per_file) = &self.per_file {
             return archive::run(context, self, per_file);
         }
-        let destination = Destination::open(&self.output, self.inputs.iter().map(Arc::as_ref))?;
+        if let Some(BadLines::FindIn(window)) = &self.bad_lines {
+            return Plan::new(context, self, false, None)?.search(window.clone());
+        }
+        let state = context.state.as_ref();
+        let has_output = || self.output.target.path().is_some_and(Path::exists);
+        if let Some(state) = state.filter(|state| state.is_published() && has_output()) {
+            return state.remove();
+        }
+        let destination =
+            Destination::open(&self.output, self.inputs.iter().map(Arc::as_ref), state)?;
         if let Some(dir) = destination.staging_dir() {
             context.staging_dir.get_or_init(|| dir.to_owned());
         }
+        let set_aside = SetAside::open(context, self)?;
 
         match &self.reduce {
-            None => self.map_only(context, &destination)?,
+            None => self.map_only(context, &destination, set_aside.as_ref())?,
             Some(reduce) => {
-                let budget = SortBudget::new(&budget, reduce);
-                self.map_and_reduce(context, reduce, budget, &destination)?;
+                let plan = Plan::new(context, self, false, set_aside.as_ref())?;
+                let budget = SortBudget::new(&context.budget, reduce);
+                self.map_and_reduce(context, &plan, (reduce, budget), &destination)?;
             }
         }
-        control.cancel.check()?;
+        context.control.cancel.check()?;
+        state.map_or(Ok(()), |state| state.note_finished())?;
+        set_aside.map_or(Ok(()), SetAside::publish)?;
         destination.publish()
     }
 
-    fn map_only(&self, context: &Context, destination: &Destination) -> Result<()> {
-        // A plain copy gains nothing from chunks: reading and coding are parallel as they are.
-        let is_copy = self.map.step.is_identity();
-        let plan = Plan::new(context, self, is_copy)?;
-        let retries = if is_copy { 0 } else { self.retries };
-        let ordered = Ordered::new(
+    fn map_only(
+        &self,
+        context: &Context,
+        destination: &Destination,
+        set_aside: Option<&SetAside>,
+    ) -> Result<()> {
+        // A plain copy gains nothing from chunks, but for points to resume from: reading and coding
+        // are parallel as they are.
+        let wants_chunks = self.resume.is_some()
+            && matches!(self.map.chunking, Chunking::Auto | Chunking::Bytes(_));
+        let keeps_files_whole = self.map.step.is_identity() && !wants_chunks;
+        let plan = Plan::new(context, self, keeps_files_whole, set_aside)?;
+        let deliveries = deliveries(
+            self.map.step.as_ref(),
+            self.retries > 0 || set_aside.is_some(),
+        );
+        plan.run(&Ordered::new(
             context,
             destination,
             plan.unit_count(),
-            retries,
+            deliveries,
             plan.header(),
-        );
-        plan.run(&ordered.patient(is_copy))
+        )?)
     }
 
     pub(crate) fn map_and_reduce(
         &self,
         context: &Context,
-        reduce: &Reduce,
-        budget: SortBudget,
+        plan: &Plan<'_>,
+        (reduce, budget): (&Reduce, SortBudget),
         destination: &Destination,
     ) -> Result<()> {
-        let plan = Plan::new(context, self, false)?;
         let shuffle = Shuffle::new(context, self, reduce, budget);
         shuffle.gather(|gather| plan.run(gather))?;
 
-        let is_copy = reduce.step.is_identity();
-        let retries = if is_copy { 0 } else { self.retries };
+        let deliveries = deliveries(reduce.step.as_ref(), self.retries > 0);
         let ordered = Ordered::new(
             context,
             destination,
             reduce.partition_count,
-            retries,
+            deliveries,
             plan.header(),
-        );
-        shuffle.reduce(&ordered.patient(is_copy), retries)
+        )?;
+        shuffle.reduce(&ordered, self.retries)
     }
 
     fn validate(&self) -> Result<()> {
@@ -138,8 +180,26 @@ impl Job {
             Chunking::Bytes(0) | Chunking::Packed(Some(0))
         ) {
             "a chunk must be at least one byte".into()
-        } else if is_unordered && (self.map.header_lines > 0 || self.retries > 0) {
-            "an unordered job can have neither a header nor retries".into()
+        } else if is_unordered
+            && (self.map.header_lines > 0
+                || self.retries > 0
+                || self.bad_lines.is_some()
+                || self.resume.is_some())
+        {
+            "an unordered job has no header, and cannot be retried, searched or resumed".into()
+        } else if self.resume.is_some()
+            && (self.output.target.path().is_none() || self.per_file.is_some())
+        {
+            "only a job that writes one file or folder can be resumed".into()
+        } else if let Some(pipe) = self
+            .resume
+            .as_ref()
+            .and(self.inputs.iter().find(|it| it.size_bytes().is_none()))
+        {
+            format!(
+                "{} cannot be read twice, so the job cannot be resumed",
+                pipe.path.display()
+            )
         } else if self.per_file.is_some() && (self.reduce.is_some() || !self.map.step.is_identity())
         {
             "a job that treats each file by itself has no mapper or reducer".into()
@@ -171,5 +231,13 @@ impl Job {
             .map(|it| it.codec);
         let codecs = self.inputs.iter().filter_map(expected).chain(read_back);
         codecs.map(Codec::decode_lane_bytes).max().unwrap_or(0)
+    }
+}
+
+fn deliveries(step: &dyn Step, is_repeatable: bool) -> Deliveries {
+    match (step.is_identity(), is_repeatable) {
+        (true, _) => Deliveries::Copies,
+        (false, true) => Deliveries::Repeatable,
+        (false, false) => Deliveries::Final,
     }
 }

@@ -37,6 +37,7 @@ pub mod process;
 mod read;
 mod reduce;
 mod resources;
+mod resume;
 mod shell;
 mod sort;
 mod spool;
@@ -51,14 +52,15 @@ pub use error::{Error, Result};
 pub use feed::Feed;
 pub use input::{Content, Decoding, Flaw, Input, Listing, list};
 pub use job::Job;
-pub use map::{Chunking, Map};
+pub use map::{BadLines, Chunking, Map};
 pub use output::{Folder, Output, Target};
 pub use read::{FileRange, FileSource, OpenFile};
 pub use reduce::{Combine, Reduce};
 pub use resources::{JOBS_MAX, MEMORY_BYTES_MIN, ReaderKind, Resources};
+pub use resume::Resume;
 pub use shell::Shell;
 pub use sort::{
     Frame, KeyFields, KeyOrder, KeySpec, PARTITIONS_MAX, Partitioner, RECORD_BYTES_MAX, Records,
 };
-pub use step::{Identity, Role, Span, Step, Task};
+pub use step::{Excerpt, Identity, Role, Span, Step, Task};
 pub use trace::{Bar, Stage, Times, Trace};

@@ -144,6 +144,13 @@ fn machine_memory_bytes() -> u64 {
     limits.fold(ram_bytes, u64::min)
 }
 
+/// The part of a budget that decides where inputs are cut. A resumed job keeps its first one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CutRule {
+    pub slot_count: u64,
+    pub spool_bytes: u64,
+}
+
 /// One job's resources, shared out. Short of memory or descriptors, a job runs less wide.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
@@ -191,6 +198,13 @@ impl Budget {
             spool_bytes,
             sort_bytes: spare_bytes - spool_bytes,
         })
+    }
+
+    pub fn cut_rule(&self) -> CutRule {
+        CutRule {
+            slot_count: self.slot_count as u64,
+            spool_bytes: self.spool_bytes,
+        }
     }
 
     /// The same for a job that sorts, where map output does not wait for its turn.

@@ -224,10 +224,22 @@ impl Spool {
 
     /// The content, from its start.
     pub fn replay(self: &Arc<Self>) -> impl Source + use<> {
+        self.replay_range(0..self.length_bytes)
+    }
+
+    /// Some of the content.
+    pub fn replay_range(self: &Arc<Self>, range: Range<u64>) -> impl Source + use<> {
         Replay {
             spool: Arc::clone(self),
-            next_index: 0,
+            unread: range,
         }
+    }
+
+    /// Gives `sink` the content, and keeps it.
+    pub fn copy_into(&self, sink: &mut dyn Sink) -> Result<()> {
+        self.pieces
+            .iter()
+            .try_for_each(|(_, stored)| Ok(sink.push(self.load(stored)?)?))
     }
 
     /// Moves the content into `sink`, giving each piece's space back as it goes.
@@ -272,16 +284,23 @@ impl Sink for Spool {
 
 struct Replay {
     spool: Arc<Spool>,
-    next_index: usize,
+    unread: Range<u64>,
 }
 
 impl Source for Replay {
     fn pull(&mut self) -> io::Result<Option<Bytes>> {
-        let stored = self.spool.pieces.get(self.next_index);
-        self.next_index += 1;
-        Ok(stored
-            .map(|(_, stored)| self.spool.load(stored))
-            .transpose()?)
+        if self.unread.is_empty() {
+            return Ok(None);
+        }
+        let (pieces, start) = (&self.spool.pieces, self.unread.start);
+        let (offset, stored) = &pieces[pieces.partition_point(|(offset, _)| *offset <= start) - 1];
+        self.unread.start = self.unread.end.min(offset + stored.len() as u64);
+        Ok(Some(
+            match self.unread.start - start == stored.len() as u64 {
+                true => self.spool.load(stored)?,
+                false => self.spool.read(start..self.unread.start)?,
+            },
+        ))
     }
 }
 

@@ -4,12 +4,13 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use pipemill_codecs::{Sink, copy};
+use pipemill_codecs::{Sink, Source, copy};
 
 use crate::context::Context;
 use crate::error::Result;
 use crate::feed::Feed;
 use crate::input::Input;
+use crate::resume::Topic;
 
 /// A mapper, combiner or reducer. Many tasks run through one step at once.
 pub trait Step: Send + Sync {
@@ -21,6 +22,27 @@ pub trait Step: Send + Sync {
     fn is_identity(&self) -> bool {
         false
     }
+
+    /// For a mapper of [`Chunking::Splits`](crate::Chunking::Splits) whose input is lines: those
+    /// that `span` owns. Such a mapper can be searched for bad lines, and must read its feed in
+    /// place of its spans when its task is an [`Excerpt`].
+    fn split_lines(&self, _context: &Context, _span: &Span) -> Result<Option<Box<dyn Source>>> {
+        Ok(None)
+    }
+
+    /// Takes back what a task that is not run again [remembered](Task::remember).
+    fn recall(&self, _note: &[u8]) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Why a mapper gets only some of its lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Excerpt {
+    /// To see whether it fails. Nothing else that it does counts, or is shown.
+    Probe,
+    /// The others have been set aside.
+    GoodLines,
 }
 
 /// The step that changes nothing and needs no process.
@@ -94,6 +116,8 @@ pub struct Task<'a> {
     pub spans: &'a [Span],
     /// Whether the feed is sure to come from the one input in `spans`.
     pub has_one_file: bool,
+    /// Set if the feed is not all that `spans` holds.
+    pub excerpt: Option<Excerpt>,
 }
 
 impl<'a> Task<'a> {
@@ -106,6 +130,25 @@ impl<'a> Task<'a> {
             attempt: 0,
             spans: &[],
             has_one_file: false,
+            excerpt: None,
+        }
+    }
+
+    /// Keeps `note` for [`Step::recall`], if the job can be resumed. It is for the tasks of splits
+    /// and partitions, whose numbers never change. A combiner's notes go with its mapper's.
+    pub fn remember(&self, note: impl FnOnce() -> Vec<u8>) -> Result<()> {
+        self.context.note(
+            self.topic(),
+            (self.number, 0),
+            self.role != Role::Combiner,
+            note,
+        )
+    }
+
+    pub(crate) fn topic(&self) -> Topic {
+        match self.role {
+            Role::Mapper | Role::Combiner => Topic::MapTask,
+            Role::Reducer => Topic::ReduceTask,
         }
     }
 

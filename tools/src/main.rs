@@ -6,6 +6,7 @@ mod console;
 mod generate;
 mod options;
 mod progress;
+mod recovery;
 mod report;
 mod run;
 mod session;
@@ -16,7 +17,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use pipemill::units;
 
 use archive::{Action, ArchiveOptions, hide_unused};
@@ -72,10 +73,17 @@ fn arguments() -> Vec<OsString> {
     arguments
 }
 
+/// The command, and its options as they were written.
+fn parse() -> Result<(Cli, ArgMatches), clap::Error> {
+    let mut matches = Cli::command().try_get_matches_from(arguments())?;
+    let cli = Cli::from_arg_matches(&matches)?;
+    Ok((cli, matches.remove_subcommand().unwrap_or_default().1))
+}
+
 fn main() -> ExitCode {
     session::survive_status_requests();
-    let cli = match Cli::try_parse_from(arguments()) {
-        Ok(cli) => cli,
+    let (cli, matches) = match parse() {
+        Ok(parsed) => parsed,
         Err(error) => {
             let _ = error.print();
             // clap's own status for a mistake is 2, which to bzip2's users means damaged data.
@@ -87,7 +95,7 @@ fn main() -> ExitCode {
         Command::Decompress(options) => archive::main(Action::Decompress, options),
         Command::Cat(options) => archive::main(Action::Cat, options),
         Command::Test(options) => archive::main(Action::Test, options),
-        Command::Run(options) => run::main(options),
+        Command::Run(options) => run::main(options, &matches),
         Command::Bench(options) => bench::main(options),
         Command::Streaming(options) => streaming::main(options),
         Command::Generate(wanted) => generate::main(wanted, Cli::command()),

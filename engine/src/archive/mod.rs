@@ -27,7 +27,7 @@ use crate::error::{Error, Result};
 use crate::gather::{Gather, Place};
 use crate::input::{Content, Decoding, Flaw, Input};
 use crate::job::Job;
-use crate::output::{Destination, Ordered};
+use crate::output::{Deliveries, Destination, Ordered};
 use crate::step::{Role, Task};
 use crate::trace::Stage;
 
@@ -200,9 +200,15 @@ impl Run<'_> {
 
     fn join(&self) -> Result<()> {
         let (context, inputs) = (self.context, &self.job.inputs);
-        let destination = Destination::open(&self.job.output, inputs.iter().map(AsRef::as_ref))?;
-        let ordered = Ordered::new(context, &destination, inputs.len(), 0, Default::default());
-        let ordered = ordered.patient(true);
+        let destination =
+            Destination::open(&self.job.output, inputs.iter().map(AsRef::as_ref), None)?;
+        let ordered = Ordered::new(
+            context,
+            &destination,
+            inputs.len(),
+            Deliveries::Copies,
+            Default::default(),
+        )?;
         self.each(|index| {
             let task = Task::new(context, Role::Mapper, index);
             let mut attempt = ordered.attempt(&task, Place::whole(index))?;

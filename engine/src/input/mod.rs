@@ -49,6 +49,9 @@ pub struct Input {
     /// Whether it has other hard links, and so may not be removed.
     pub(crate) is_shared: bool,
     pub(crate) id: FileId,
+    /// When its content, and when anything about it, last changed.
+    pub(crate) modified_ns: i128,
+    pub(crate) changed_ns: i128,
     size_bytes: Option<u64>,
     stdin: Option<Arc<File>>,
 }
@@ -69,12 +72,16 @@ impl Input {
         // Files in /proc claim to be empty.
         let is_proc =
             || rustix::fs::statfs(&path).is_ok_and(|fs| fs.f_type == rustix::fs::PROC_SUPER_MAGIC);
+        let nanoseconds =
+            |whole: i64, part: i64| i128::from(whole) * 1_000_000_000 + i128::from(part);
         let has_size = metadata.is_file() && (metadata.len() > 0 || !is_proc());
         Self {
             decoding: Decoding::default(),
             found_as: None,
             is_shared: false,
             id: metadata.into(),
+            modified_ns: nanoseconds(metadata.mtime(), metadata.mtime_nsec()),
+            changed_ns: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
             size_bytes: has_size.then_some(metadata.len()),
             stdin: None,
             path,

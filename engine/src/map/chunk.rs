@@ -3,15 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use pipemill_codecs::{Bytes, copy};
+use pipemill_codecs::Bytes;
 
 use super::Chunking;
 use super::cut::auto_bytes;
+use super::hold::Origin;
 use super::open::{Body, Opener};
 use crate::context::Context;
 use crate::control::Cancel;
 use crate::error::{Error, Result};
 use crate::feed::{Feed, Segment};
+use crate::input::Input;
 use crate::job::Job;
 use crate::read::FileRange;
 use crate::spool::Spool;
@@ -78,6 +80,8 @@ pub struct Chunk {
     pub spans: Vec<Span>,
     pub header: Bytes,
     pub lines: Lines,
+    /// Known once the lines are held for a search.
+    pub origins: Vec<Origin>,
 }
 
 pub enum Lines {
@@ -98,6 +102,7 @@ impl Chunk {
                 .collect(),
             header: Bytes::new(),
             lines: Lines::Inputs(indices),
+            origins: Vec::new(),
         }
     }
 
@@ -106,6 +111,7 @@ impl Chunk {
             spans: spans.to_vec(),
             header: Bytes::new(),
             lines: Lines::Spans,
+            origins: Vec::new(),
         }
     }
 
@@ -118,23 +124,21 @@ impl Chunk {
         }
     }
 
-    /// Reads now whatever could not be read a second time.
-    pub fn make_repeatable(&mut self, opener: &Opener<'_>) -> Result<()> {
-        let has_pipe = self
-            .spans
-            .iter()
-            .any(|span| span.input.size_bytes().is_none());
-        if has_pipe && matches!(self.lines, Lines::Inputs(_)) {
-            let mut spool = Spool::new(&opener.context.spool_space);
-            copy(&mut self.feed(opener), &mut spool)?;
-            self.lines = Lines::Spooled(spool.into());
+    /// How many stored bytes feeding it would read.
+    pub fn unread_bytes(&self) -> u64 {
+        let stored = |span: &Span| match &span.range {
+            Some(range) => range.end - range.start,
+            None => span.input.size_bytes().unwrap_or(0),
+        };
+        match self.lines {
+            Lines::Spooled(_) => 0,
+            _ => self.spans.iter().map(stored).sum(),
         }
-        Ok(())
     }
 
     pub fn feed<'a>(&self, opener: &'a Opener<'a>) -> Feed<'a> {
         let context = opener.context;
-        let mut segments = match &self.lines {
+        let segments = match &self.lines {
             Lines::File(range, supplied) => {
                 Body::File(range.clone(), supplied.clone()).into_segments()
             }
@@ -151,9 +155,21 @@ impl Chunk {
                 return Feed::of_segments(context, Cancel::default(), segments);
             }
         };
+        self.under_header(opener, segments)
+    }
+
+    pub(super) fn under_header<'a>(
+        &self,
+        opener: &'a Opener<'a>,
+        mut segments: Vec<Segment<'a>>,
+    ) -> Feed<'a> {
         segments.insert(0, Segment::stream(self.header.clone()));
         let segments = segments.into_iter().map(Ok);
-        opener.converted(Feed::of_segments(context, Cancel::default(), segments))
+        opener.converted(Feed::of_segments(
+            opener.context,
+            Cancel::default(),
+            segments,
+        ))
     }
 }
 
@@ -173,12 +189,8 @@ fn inputs_feed<'a>(opener: &'a Opener<'a>, indices: Range<usize>) -> Feed<'a> {
         move |index: usize| {
             let opened = opener.open(index, &abandon)?;
             let mut segments = opened.body.into_segments();
-            if first_header.is_empty() {
-                first_header = opened.header.clone();
+            if share_header(&mut first_header, &opened.header, &opener.job.inputs[index])? {
                 segments.insert(0, Segment::stream(opened.header));
-            } else if !opened.header.is_empty() && !is_same_header(&opened.header, &first_header) {
-                let cause = "its header differs from that of an input that shares its mapper";
-                return Err(Error::input(&opener.job.inputs[index].path, cause));
             }
             Ok(segments)
         }
@@ -188,6 +200,18 @@ fn inputs_feed<'a>(opener: &'a Opener<'a>, indices: Range<usize>) -> Feed<'a> {
         Err(error) => vec![Err(error)],
     });
     Feed::of_segments(opener.context, abandon, segments)
+}
+
+/// Makes `header` that of the inputs that share a mapper if they have none yet, and says so.
+pub fn share_header(shared: &mut Bytes, header: &Bytes, input: &Input) -> Result<bool> {
+    let is_first = shared.is_empty();
+    if is_first {
+        *shared = header.clone();
+    } else if !header.is_empty() && !is_same_header(header, shared) {
+        let cause = "its header differs from that of an input that shares its mapper";
+        return Err(Error::input(&input.path, cause));
+    }
+    Ok(is_first)
 }
 
 fn is_same_header(left: &[u8], right: &[u8]) -> bool {

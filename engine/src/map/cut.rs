@@ -1,4 +1,6 @@
 //! Cuts one input into chunks of whole lines. Only the bytes near a cut are scanned.
+//!
+//! The cuts are part of the format of a resumed job's state: see [`crate::resume`].
 
 use std::fs::File;
 use std::time::{Duration, Instant};
@@ -7,11 +9,13 @@ use pipemill_codecs::{BUFFER_BYTES, Bytes, Source};
 
 use super::Chunking;
 use super::chunk::{Chunk, Lines};
+use super::hold::Origin;
 use super::open::{Body, Opened, Opener};
 use crate::context::Context;
 use crate::control::Cancel;
 use crate::error::Result;
 use crate::read::{FileRange, is_readable};
+use crate::resources::CutRule;
 use crate::spool::Spool;
 use crate::step::Span;
 
@@ -29,7 +33,7 @@ const PIPE_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Chunks shrink with what remains, so that all the workers finish together.
 pub fn auto_bytes(context: &Context, remaining_bytes: u64) -> u64 {
-    let share_bytes = remaining_bytes / (2 * context.budget.slot_count as u64);
+    let share_bytes = remaining_bytes / (2 * context.cut_rule().slot_count);
     share_bytes.clamp(AUTO_BYTES_MIN, AUTO_BYTES_MAX)
 }
 
@@ -82,8 +86,22 @@ impl Cutter {
             }
         };
         let mut span = Span::whole(&opener.job.inputs[self.index]);
-        let start = self.opened.offset;
-        self.opened.offset += length;
+        let (before, mut origins) = (self.opened.taken, Vec::new());
+        let start = before.length_bytes;
+        match &lines {
+            // A stream's lines can be counted only as they pass.
+            Lines::Spooled(spool) if opener.job.bad_lines.is_some() => {
+                self.opened.taken.add_all(&mut spool.replay(), terminator)?;
+                let input = span.input.clone();
+                origins.push(Origin {
+                    held_start: 0,
+                    input,
+                    start,
+                    before: Some(before),
+                });
+            }
+            _ => self.opened.taken.length_bytes += length,
+        }
         span.range = (start > 0 || !is_last).then_some(start..start + length);
         let header = self.opened.header.clone();
         Ok((
@@ -91,6 +109,7 @@ impl Cutter {
                 spans: vec![span],
                 header,
                 lines,
+                origins,
             },
             length,
             is_last,
@@ -111,13 +130,16 @@ impl Cutter {
             // A stream of unknown length is taken to go on for twice as long again. Its chunks
             // wait in memory, and so does their output unless it is sorted.
             (_, Body::Stream(..)) => {
-                let slot_count = context.budget.slot_count as u64;
+                let CutRule {
+                    slot_count,
+                    spool_bytes,
+                } = context.cut_rule();
                 let waiting_count = match opener.job.reduce {
                     Some(_) => slot_count + 1,
                     None => 3 * slot_count,
                 };
-                let room_bytes = context.budget.spool_bytes / waiting_count;
-                let bytes = auto_bytes(context, 2 * self.opened.offset + bytes_after);
+                let room_bytes = spool_bytes / waiting_count;
+                let bytes = auto_bytes(context, 2 * self.opened.taken.length_bytes + bytes_after);
                 (bytes.min(room_bytes.max(BUFFER_BYTES as u64)), true)
             }
         }

@@ -3,17 +3,24 @@
 //! Chunks end on a record boundary. Every input byte lands in exactly one chunk. A final record
 //! needs no terminator, and is given one only where another input follows.
 
+mod bad_lines;
 mod chunk;
 mod cut;
 mod filter;
+mod hold;
 mod open;
 mod schedule;
 mod unordered;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use pipemill_codecs::{Bytes, Sink};
 
+pub use bad_lines::BadLines;
+pub(crate) use bad_lines::SetAside;
+use bad_lines::Sieve;
+use chunk::Chunk;
 pub(crate) use filter::LfConverter;
 use filter::WithoutHeader;
 use open::Opener;
@@ -21,9 +28,9 @@ pub(crate) use open::UTF8_BOM;
 use schedule::{Claimed, Schedule};
 
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::feed::Feed;
-use crate::gather::{Gather, run_task};
+use crate::gather::{Delivery, Gather, Nowhere, Place, restore_task, run_task};
 use crate::job::Job;
 use crate::step::{Identity, Role, Span, Step, Task};
 
@@ -83,17 +90,26 @@ pub(crate) struct Plan<'a> {
     opener: Opener<'a>,
     units: Vec<chunk::Unit<'a>>,
     header: Bytes,
+    sieve: Sieve,
+    set_aside: Option<&'a SetAside>,
 }
 
 impl<'a> Plan<'a> {
     /// Runs the mapper on the header, if there is one. `keeps_files_whole` overrides any chunk size.
-    pub fn new(context: &'a Context, job: &'a Job, keeps_files_whole: bool) -> Result<Self> {
+    pub fn new(
+        context: &'a Context,
+        job: &'a Job,
+        keeps_files_whole: bool,
+        set_aside: Option<&'a SetAside>,
+    ) -> Result<Self> {
         let mut plan = Self {
             context,
             job,
             opener: Opener::new(context, job),
             units: chunk::units(context, job, keeps_files_whole),
             header: Bytes::new(),
+            sieve: Sieve::default(),
+            set_aside,
         };
         if let Some((index, lines)) = plan.opener.first_header()? {
             let spans = [Span::whole(&job.inputs[index])];
@@ -127,7 +143,7 @@ impl<'a> Plan<'a> {
 
     /// Maps all the input into `gather`.
     pub fn run(&self, gather: &dyn Gather) -> Result<()> {
-        let schedule = Schedule::new(&self.opener, &self.units);
+        let schedule = Schedule::new(&self.opener, &self.units, gather);
         let slot_count = self.context.budget.slot_count;
         if self.is_unordered() {
             return unordered::run(self, &schedule, gather);
@@ -143,7 +159,8 @@ impl<'a> Plan<'a> {
                 self.map_chunk(claimed, gather)?;
             }
             Ok(())
-        })
+        })?;
+        self.set_aside.map_or(Ok(()), SetAside::check_some_good)
     }
 
     fn task<'t>(&'t self, number: usize, spans: &'t [Span]) -> Task<'t> {
@@ -152,13 +169,29 @@ impl<'a> Plan<'a> {
             Chunking::Packed(_) | Chunking::Unordered
         );
         Task {
-            context: self.context,
-            role: Role::Mapper,
-            number,
-            attempt: 0,
             spans,
             has_one_file: spans.len() == 1 && !shares_runs,
+            ..Task::new(self.context, Role::Mapper, number)
         }
+    }
+
+    /// Maps the bytes in `window` of all the inputs as one chunk, to see whether that fails.
+    pub fn search(&self, window: Range<u64>) -> Result<()> {
+        let mut chunk = Chunk::of_inputs(self.job, 0..self.job.inputs.len());
+        let held = chunk.hold(&self.opener, window.clone())?;
+        if held.is_none_or(|lines| lines.length_bytes() == 0) {
+            return Err(Error::Invalid(format!(
+                "the input has no lines from byte {} on",
+                window.start
+            )));
+        }
+        let range = Some(window).filter(|window| window.end < u64::MAX);
+        chunk
+            .spans
+            .iter_mut()
+            .for_each(|span| span.range = range.clone());
+        self.sieve
+            .map(self, &mut chunk, 0, (&Nowhere, Place::default(), None))
     }
 
     fn map_chunk(&self, claimed: Claimed, gather: &dyn Gather) -> Result<()> {
@@ -168,9 +201,31 @@ impl<'a> Plan<'a> {
             number,
             ticket,
         } = claimed;
-        if self.job.retries > 0 {
+        let (task, mut delivery) = (self.task(number, &chunk.spans), (gather, place, ticket));
+        if restore_task(self.job.map.step.as_ref(), &task, &mut delivery)? {
+            self.context
+                .control
+                .counters
+                .skipped_bytes
+                .add(chunk.unread_bytes());
+            return Ok(());
+        }
+        self.set_aside.map_or(Ok(()), |lines| lines.forget(place))?;
+        if self.job.retries > 0 || self.job.bad_lines.is_some() {
             chunk.make_repeatable(&self.opener)?;
         }
+        match self.job.bad_lines {
+            Some(_) => self.sieve.map(self, &mut chunk, number, delivery),
+            None => self.run_chunk(&chunk, number, delivery),
+        }
+    }
+
+    fn run_chunk(
+        &self,
+        chunk: &Chunk,
+        number: usize,
+        (gather, place, ticket): Delivery<'_>,
+    ) -> Result<()> {
         let task = self.task(number, &chunk.spans);
         // As in a shell pipeline, the mapper runs once even if there is no input at all.
         let is_only_run = number == 0 && self.header.is_empty() && !self.opener.has_input_after(0);

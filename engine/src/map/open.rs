@@ -7,6 +7,7 @@ use pipemill_codecs::{BUFFER_BYTES, Bytes, Source};
 
 use super::Chunking;
 use super::filter::{LfOnly, Terminated};
+use super::hold::Tally;
 use crate::context::{Context, lock};
 use crate::control::Cancel;
 use crate::error::{Error, Result};
@@ -22,8 +23,8 @@ const UTF16_BOMS: [&[u8]; 2] = [b"\xFF\xFE", b"\xFE\xFF"];
 pub struct Opened {
     pub header: Bytes,
     pub body: Body,
-    /// Where the body starts in the content.
-    pub offset: u64,
+    /// What comes before the body.
+    pub taken: Tally,
     /// In UTF-16 a byte that looks like a terminator is no place to cut.
     pub is_utf16: bool,
 }
@@ -139,9 +140,9 @@ impl<'a> Opener<'a> {
             let supplied = Bytes::copy_from_slice(&terminator[..usize::from(lacks_end)]);
             let body = Body::File(file.range(offset..u64::MAX), supplied);
             return Ok(Opened {
+                taken: self.taken(offset),
                 header,
                 body,
-                offset,
                 is_utf16,
             });
         }
@@ -160,11 +161,18 @@ impl<'a> Opener<'a> {
         };
         let body = Body::Stream(source, stored.pipe.filter(|_| is_plain));
         Ok(Opened {
+            taken: self.taken(offset),
             header,
             body,
-            offset,
             is_utf16,
         })
+    }
+
+    fn taken(&self, length_bytes: u64) -> Tally {
+        Tally {
+            line_count: self.job.map.header_lines,
+            length_bytes,
+        }
     }
 
     /// Takes the byte order mark, if unwanted, and the header. Returns the header, how many bytes

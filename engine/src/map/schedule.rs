@@ -16,7 +16,7 @@ use super::open::Opener;
 use crate::context::lock;
 use crate::control::TICK;
 use crate::error::Result;
-use crate::gather::{Place, Ticket};
+use crate::gather::{Gather, Place, Ticket};
 
 /// A chunk weighs its size in MiB, within these bounds.
 const WEIGHT_MAX: u64 = 16;
@@ -33,6 +33,7 @@ pub struct Claimed {
 pub struct Schedule<'a> {
     opener: &'a Opener<'a>,
     units: &'a [Unit<'a>],
+    gather: &'a dyn Gather,
     shared: Arc<Shared>,
 }
 
@@ -89,10 +90,11 @@ enum Pick {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(opener: &'a Opener<'a>, units: &'a [Unit<'a>]) -> Self {
+    pub fn new(opener: &'a Opener<'a>, units: &'a [Unit<'a>], gather: &'a dyn Gather) -> Self {
         Self {
             opener,
             units,
+            gather,
             shared: Arc::default(),
         }
     }
@@ -169,6 +171,18 @@ impl<'a> Schedule<'a> {
             if open.is_quick {
                 return Pick::Wait;
             }
+        }
+        while let Some(Unit::Divisible(index)) = self.units.get(state.next_unit)
+            && self.gather.has_all_of(state.next_unit)
+        {
+            let size_bytes = self.opener.job.inputs[*index].size_bytes();
+            self.opener
+                .context
+                .control
+                .counters
+                .skipped_bytes
+                .add(size_bytes.unwrap_or(0));
+            state.next_unit += 1;
         }
         let unit = state.next_unit;
         match self.units.get(unit) {

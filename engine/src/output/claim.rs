@@ -14,11 +14,13 @@ use std::sync::Arc;
 
 use tempfile::TempPath;
 
+use crate::attributes::copy_access;
 use crate::error::{Doing, Error, Result};
 use crate::input::FileId;
 
 const SUFFIX: &str = ".pipemill-tmp";
 pub const NEW_SUFFIX: &str = ".pipemill-new";
+pub const RESUME_SUFFIX: &str = ".pipemill-resume";
 pub const OLD_SUFFIX: &str = ".pipemill-old";
 
 /// Leaves room for a dot and a suffix within the 255 bytes that a name may have.
@@ -43,9 +45,11 @@ pub fn is_temporary(name: &OsStr) -> bool {
     is_beside(name, SUFFIX)
 }
 
-/// Whether `name` is that of an output folder on its way in or out.
+/// Whether `name` is that of an output folder on its way in or out, or of a job's state.
 pub fn is_staging(name: &OsStr) -> bool {
-    is_beside(name, NEW_SUFFIX) || is_beside(name, OLD_SUFFIX)
+    [NEW_SUFFIX, OLD_SUFFIX, RESUME_SUFFIX]
+        .iter()
+        .any(|suffix| is_beside(name, suffix))
 }
 
 fn is_beside(name: &OsStr, suffix: &str) -> bool {
@@ -97,8 +101,9 @@ impl Claim {
             },
             created => created,
         };
-        let busy = || Error::Invalid(format!("another job is writing {}", target.display()));
-        let file = file.doing("create", target)?.ok_or_else(busy)?;
+        let file = file
+            .doing("create", target)?
+            .ok_or_else(|| Error::busy(target))?;
         Ok(Self {
             temporary: TempPath::try_from_path(path).doing("create", target)?,
             file: file.into(),
@@ -114,16 +119,31 @@ impl Claim {
 
     /// Gives the file its final name.
     pub fn publish(self, may_replace: bool) -> Result<()> {
-        let published = match may_replace {
-            true => self.temporary.persist(&self.target),
-            false => self.temporary.persist_noclobber(&self.target),
+        rename(self.temporary, &self.target, may_replace)
+    }
+
+    /// Gives the final name, and this file's access, to the one at `path`, which stays if that fails.
+    pub fn publish_other(self, path: &Path, may_replace: bool) -> Result<()> {
+        let prepare = || {
+            copy_access(&self.temporary, &self.file.metadata()?, &File::open(path)?)?;
+            TempPath::try_from_path(path)
         };
-        match published.map_err(|failure| failure.error) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                Err(Error::OutputExists(self.target))
-            }
-            published => published.doing("create", &self.target),
+        let mut other = prepare().doing("create", &self.target)?;
+        other.disable_cleanup(true);
+        rename(other, &self.target, may_replace)
+    }
+}
+
+fn rename(temporary: TempPath, target: &Path, may_replace: bool) -> Result<()> {
+    let published = match may_replace {
+        true => temporary.persist(target),
+        false => temporary.persist_noclobber(target),
+    };
+    match published.map_err(|failure| failure.error) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            Err(Error::OutputExists(target.to_owned()))
         }
+        published => published.doing("create", target),
     }
 }
 

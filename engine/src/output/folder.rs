@@ -19,6 +19,8 @@ pub struct StagedFolder {
     pub is_lazy: bool,
     marks_success: bool,
     may_replace: bool,
+    /// Whether `staging` is in a resumable job's state, and so outlives a failure.
+    is_kept: bool,
     claim: Claim,
 }
 
@@ -27,6 +29,7 @@ impl StagedFolder {
         folder: &Folder,
         may_replace: bool,
         inputs: impl Iterator<Item = &'a Input>,
+        kept_at: Option<PathBuf>,
     ) -> Result<Self> {
         let mut target: PathBuf = folder.path.components().collect();
         if target.symlink_metadata().is_ok() {
@@ -39,9 +42,12 @@ impl StagedFolder {
         }
         let parent = folder_of(&target);
         fs::create_dir_all(parent).doing("create", parent)?;
+        let fresh = beside(&target, NEW_SUFFIX);
         let staged = Self {
+            is_kept: kept_at.is_some(),
             claim: Claim::new(&target, 0o600)?,
-            staging: std::path::absolute(beside(&target, NEW_SUFFIX)).doing("create", &target)?,
+            staging: std::path::absolute(kept_at.as_ref().unwrap_or(&fresh))
+                .doing("create", &target)?,
             is_lazy: folder.is_lazy,
             marks_success: folder.marks_success,
             may_replace,
@@ -54,8 +60,8 @@ impl StagedFolder {
             }
         }
         remove_tree(&staged.aside())?;
-        remove_tree(&staged.staging)?;
-        fs::create_dir(&staged.staging).doing("create", &target)?;
+        remove_tree(&fresh)?;
+        fs::create_dir_all(&staged.staging).doing("create", &target)?;
         if let Ok(old) = target.metadata() {
             fs::set_permissions(&staged.staging, old.permissions()).doing("create", &target)?;
         }
@@ -117,7 +123,9 @@ impl StagedFolder {
 impl Drop for StagedFolder {
     fn drop(&mut self) {
         // What cannot be removed now is cleared by the next job with this output.
-        let _ = remove_tree(&self.staging);
+        if !self.is_kept {
+            let _ = remove_tree(&self.staging);
+        }
     }
 }
 

@@ -11,16 +11,18 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pipemill_codecs::{Encoding, Sink};
+use pipemill_codecs::{Bytes, Encoding, Sink};
 
 use claim::{Claim, folder_of};
 use folder::StagedFolder;
-pub(crate) use ordered::Ordered;
+pub(crate) use ordered::{Deliveries, Ordered};
 use writer::{Writer, encoded};
 
 use crate::context::Context;
 use crate::error::{Doing, Error, Result};
+use crate::gather::Place;
 use crate::input::{FileId, Input};
+use crate::resume::{KeptPart, Progress, State};
 
 /// Where the result goes, and in what form.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +45,16 @@ pub enum Target {
     File(PathBuf),
     /// A part for each partition, or without a sort for each input or split.
     Folder(Folder),
+}
+
+impl Target {
+    /// Its name, if it has one.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Stdout => None,
+            Self::File(path) | Self::Folder(Folder { path, .. }) => Some(path),
+        }
+    }
 }
 
 /// A folder of parts: `part-00000` and so on.
@@ -72,6 +84,7 @@ pub(crate) struct Destination {
     form: Form,
     encoding: Option<Encoding>,
     may_replace: bool,
+    state: Option<Arc<State>>,
 }
 
 enum Form {
@@ -80,19 +93,47 @@ enum Form {
     Folder(StagedFolder),
 }
 
+/// The stream of one part.
+pub(crate) trait PartSink: Sink {
+    /// All that has been pushed is committed, and ends with the chunk at `place`.
+    fn end_chunk(&mut self, _place: Place) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl PartSink for Box<dyn Sink> {}
+
 impl Destination {
-    pub fn open<'a>(output: &Output, inputs: impl Iterator<Item = &'a Input>) -> Result<Self> {
+    /// With a `state`, the output is built there.
+    pub fn open<'a>(
+        output: &Output,
+        inputs: impl Iterator<Item = &'a Input>,
+        state: Option<&Arc<State>>,
+    ) -> Result<Self> {
         let form = match &output.target {
             Target::Stdout => stdout(inputs)?,
             Target::File(path) => file(path, output.may_replace, inputs)?,
             Target::Folder(folder) => {
-                Form::Folder(StagedFolder::new(folder, output.may_replace, inputs)?)
+                let kept_at = state.map(|state| state.output_path());
+                Form::Folder(StagedFolder::new(
+                    folder,
+                    output.may_replace,
+                    inputs,
+                    kept_at,
+                )?)
             }
         };
+        if let (Form::InPlace(_, path), Some(_)) = (&form, state) {
+            return Err(Error::input(
+                path,
+                "is written in place, so the job cannot be resumed",
+            ));
+        }
         Ok(Self {
             form,
             encoding: output.encoding,
             may_replace: output.may_replace,
+            state: state.cloned(),
         })
     }
 
@@ -107,8 +148,36 @@ impl Destination {
         self.folder().map(|folder| folder.staging.as_path())
     }
 
-    /// Starts part `number` of `count` afresh. Anything but a folder is one part.
-    pub fn part(&self, context: &Context, number: usize, count: usize) -> Result<Box<dyn Sink>> {
+    /// Where `state` has part `number` of `count`, and what that will be called.
+    fn kept_paths(&self, state: &State, number: usize, count: usize) -> [PathBuf; 2] {
+        match &self.form {
+            Form::Folder(folder) => folder.part_paths(number, count, self.encoding),
+            Form::File(Claim { target, .. }) | Form::InPlace(_, target) => {
+                [state.output_path(), target.clone()]
+            }
+        }
+    }
+
+    /// Starts part `number` of `count` with `header`, or goes on from an earlier run's `progress`.
+    /// Anything but a folder is one part.
+    pub fn part(
+        &self,
+        context: &Context,
+        (number, count): (usize, usize),
+        progress: Option<Progress>,
+        header: Bytes,
+    ) -> Result<Box<dyn PartSink>> {
+        if let Some(state) = &self.state {
+            let part = (number, self.kept_paths(state, number, count));
+            return Ok(Box::new(KeptPart::open(
+                context,
+                state,
+                part,
+                self.encoding,
+                progress,
+                header,
+            )?));
+        }
         let writer = match &self.form {
             Form::InPlace(file, path) => Writer::new(context, Arc::clone(file), path),
             Form::File(claim) => Writer::new(context, Arc::clone(&claim.file), &claim.target),
@@ -121,7 +190,9 @@ impl Destination {
                 )
             }
         };
-        Ok(encoded(context, self.encoding, writer))
+        let mut sink = encoded(context, self.encoding, writer);
+        sink.push(header)?;
+        Ok(Box::new(sink))
     }
 
     /// Removes what a failed attempt wrote of a part.
@@ -135,16 +206,25 @@ impl Destination {
     /// Gives the finished output its name.
     pub fn publish(self) -> Result<()> {
         match self.form {
-            Form::InPlace(..) => Ok(()),
-            Form::Folder(folder) => folder.publish(),
+            Form::InPlace(..) => {}
+            Form::Folder(folder) => folder.publish()?,
             Form::File(claim) => {
+                let kept = self.state.as_ref().map(|state| state.output_path());
                 // The old output goes only once the new one would survive a crash.
                 if self.may_replace && claim.target.exists() {
-                    claim.file.sync_all().doing("sync", &claim.target)?;
+                    let file = kept
+                        .as_ref()
+                        .map_or_else(|| claim.file.try_clone(), File::open);
+                    file.and_then(|file| file.sync_all())
+                        .doing("sync", &claim.target)?;
                 }
-                claim.publish(self.may_replace)
+                match kept {
+                    Some(kept) => claim.publish_other(&kept, self.may_replace)?,
+                    None => claim.publish(self.may_replace)?,
+                }
             }
         }
+        self.state.map_or(Ok(()), |state| state.remove())
     }
 }
 

@@ -66,6 +66,11 @@ impl Sink for Writer {
     }
 }
 
+/// `sink`, behind an encoder that works in the job's lanes.
+pub fn encoder<S: Sink>(context: &Context, encoding: Encoding, sink: S) -> Encoder<S> {
+    Encoder::new(encoding, &context.workers_for(Stage::Compress), sink)
+}
+
 /// `sink`, behind an encoder if there is an encoding.
 pub fn encoded<'a>(
     context: &Context,
@@ -73,11 +78,7 @@ pub fn encoded<'a>(
     sink: impl Sink + 'a,
 ) -> Box<dyn Sink + 'a> {
     match encoding {
-        Some(encoding) => Box::new(Encoder::new(
-            encoding,
-            &context.workers_for(Stage::Compress),
-            sink,
-        )),
+        Some(encoding) => Box::new(encoder(context, encoding, sink)),
         None => Box::new(sink),
     }
 }

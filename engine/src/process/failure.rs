@@ -22,6 +22,7 @@ pub struct ProgramFailure {
     /// The end of its standard error.
     pub stderr_tail: Vec<u8>,
     input: String,
+    finding: Option<String>,
 }
 
 impl ProgramFailure {
@@ -34,7 +35,14 @@ impl ProgramFailure {
             spans: task.spans.to_vec(),
             stderr_tail: Vec::new(),
             input: task.describe_input(),
+            finding: None,
         }
+    }
+
+    /// The error, with what a search for its cause has found.
+    pub(crate) fn explained(mut self: Box<Self>, finding: impl Into<String>) -> Error {
+        self.finding = Some(finding.into());
+        Error::Program(self)
     }
 }
 
@@ -62,7 +70,10 @@ impl fmt::Display for ProgramFailure {
         let last_lines = &lines[lines.len().saturating_sub(TAIL_LINES)..];
         last_lines
             .iter()
-            .try_for_each(|line| write!(formatter, "\n    {line}"))
+            .try_for_each(|line| write!(formatter, "\n    {line}"))?;
+        self.finding
+            .iter()
+            .try_for_each(|finding| write!(formatter, "\n  {finding}"))
     }
 }
 

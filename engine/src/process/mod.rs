@@ -28,7 +28,7 @@ use watch::Watch;
 
 use crate::error::{Error, Result};
 use crate::feed::Feed;
-use crate::step::Task;
+use crate::step::{Excerpt, Task};
 use crate::trace::Times;
 
 /// An ordinary user has 64 MiB of pipe buffers in all, and gets tiny pipes past that.
@@ -102,9 +102,10 @@ impl Program<'_> {
 
         let watch = &Watch::new(context, group, &self, feed.abandon.clone());
         watch.attend(context.guardian.add(group));
+        let is_shown = task.excerpt != Some(Excerpt::Probe);
         thread::scope(|scope| {
             start(scope, watch, "feeder", || feed::feed(watch, feed, stdin));
-            let drain = || stderr::drain(watch, stderr, filter, &mut failure.stderr_tail);
+            let drain = || stderr::drain(watch, stderr, filter, is_shown, &mut failure.stderr_tail);
             start(scope, watch, "stderr", drain);
             let collector = start(scope, watch, "collector", || {
                 collect::collect(watch, stdout, output)

@@ -22,6 +22,7 @@ pub fn drain(
     watch: &Watch<'_>,
     stderr: ChildStderr,
     filter: StderrFilter<'_>,
+    is_shown: bool,
     tail: &mut Vec<u8>,
 ) -> Result<()> {
     let mut unparsed = Vec::with_capacity(LINE_BYTES_MAX);
@@ -45,7 +46,9 @@ pub fn drain(
         let parsed_bytes = filter_lines(&unparsed, is_last_round, filter, &mut messages);
         unparsed.drain(..parsed_bytes);
         if !messages.is_empty() {
-            watch.detained(|| watch.context.control.observer.program_stderr(&messages));
+            if is_shown {
+                watch.detained(|| watch.context.control.observer.program_stderr(&messages));
+            }
             tail.extend(&messages[messages.len().saturating_sub(TAIL_BYTES)..]);
             tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
             messages.clear();

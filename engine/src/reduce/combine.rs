@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::feed::Feed;
-use crate::gather::{Attempt, Gather, Place, run_task};
+use crate::gather::{Attempt, Gather, Place, Ticket, run_task};
 use crate::sort::{Cursors, Intake, Keying, Sorted, Sorter, Store, Tabulate};
 use crate::step::{Role, Step, Task};
 
@@ -25,18 +25,20 @@ impl Gather for Combining<'_> {
         let combiner = Task {
             role: Role::Combiner,
             attempt: 0,
+            excerpt: None,
             ..*task
         };
-        let commit = move |mapped| {
-            self.sorter.commit(place, self.combine(combiner, mapped)?);
-            Ok(())
-        };
+        let commit = move |mapped| self.sorter.commit(place, self.combine(combiner, mapped)?);
         Ok(Box::new(Intake::new(
             self.store,
             &self.tabulate,
             task,
             commit,
         )))
+    }
+
+    fn restore(&self, place: Place, ticket: &mut Ticket) -> Result<bool> {
+        self.sorter.restore(place, ticket)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::context::{Context, lock};
 use crate::control::{Counter, Reduced};
 use crate::error::Result;
 use crate::feed::Feed;
-use crate::gather::{Gather, Place, run_task};
+use crate::gather::{Gather, Place, restore_task, run_task};
 use crate::job::Job;
 use crate::sort::{Cursors, Frame, Keying, Records, SortBudget, Sorter, Store, Tabulate};
 use crate::step::{Role, Task};
@@ -36,7 +36,7 @@ impl<'a> Shuffle<'a> {
         Self {
             job,
             reduce,
-            sorter: Sorter::new(&store, tabulate),
+            sorter: Sorter::new(&store, tabulate).kept(),
             store,
             keying,
         }
@@ -82,20 +82,16 @@ impl<'a> Shuffle<'a> {
         };
         context.on_threads(slot_count, |_| {
             while let Some((partition, cursors)) = claim()? {
-                let task = Task {
-                    context,
-                    role: Role::Reducer,
-                    number: partition,
-                    attempt: 0,
-                    spans: &[],
-                    has_one_file: false,
-                };
+                let task = Task::new(context, Role::Reducer, partition);
+                let mut delivery = (output, Place::whole(partition), None);
+                if restore_task(self.reduce.step.as_ref(), &task, &mut delivery)? {
+                    continue;
+                }
                 let mut group_count = Arc::default();
                 let feed = || {
                     group_count = Arc::default();
                     Ok(self.feed(partition, cursors.clone(), Arc::clone(&group_count)))
                 };
-                let delivery = (output, Place::whole(partition), None);
                 run_task(self.reduce.step.as_ref(), task, retries, feed, delivery)?;
                 counters.reduce_input_groups.add(group_count.get());
                 counters.reduce_tasks.add(1);

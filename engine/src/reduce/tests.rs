@@ -73,9 +73,10 @@ fn run(dir: &Path, mut job: Job, reduce: Reduce, sort_budget: SortBudget) -> Vec
     job.resources.tmp_dir = Some(dir.to_owned());
     job.resources.jobs.get_or_insert(2);
     let budget = Budget::new(&job.resources, 0, 0).unwrap();
-    let context = Context::new(&job.resources, budget, &Control::default()).unwrap();
-    let destination = Destination::open(&job.output, std::iter::empty()).unwrap();
-    job.map_and_reduce(&context, &reduce, sort_budget, &destination)
+    let context = Context::new(&job.resources, budget, &Control::default(), None).unwrap();
+    let destination = Destination::open(&job.output, std::iter::empty(), None).unwrap();
+    let plan = crate::map::Plan::new(&context, &job, false, None).unwrap();
+    job.map_and_reduce(&context, &plan, (&reduce, sort_budget), &destination)
         .unwrap();
     destination.publish().unwrap();
     let read = |part| fs::read(dir.join(format!("out/part-{part:05}"))).unwrap();

@@ -2,12 +2,14 @@
 
 mod awk;
 mod cross_line;
+mod files;
 mod sed;
 mod stages;
 mod syntax;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -56,6 +58,11 @@ impl Shell {
     /// as `tail -n +2`. Such a mapper gives the pipeline's result only if it gets all the input.
     pub fn cross_line_tool(&self) -> Option<String> {
         cross_line::find(&self.script)
+    }
+
+    /// The paths that the command may depend on, as far as its text tells. Most are no file at all.
+    pub fn named_files(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        files::named(&self.name, &self.script).into_iter()
     }
 }
 

@@ -11,6 +11,7 @@ mod budget;
 mod cursor;
 mod fields;
 mod intake;
+mod keep;
 mod keying;
 mod merge;
 mod order;
@@ -43,7 +44,8 @@ pub(crate) use table::{Index, Table};
 
 use crate::context::{Context, lock};
 use crate::error::Result;
-use crate::gather::{Attempt, Gather, Place};
+use crate::gather::{Attempt, Gather, Place, Ticket};
+use crate::resume::Shelf;
 use crate::spool::SpoolSpace;
 use crate::step::Task;
 use crate::trace::Stage;
@@ -83,6 +85,8 @@ pub(crate) struct Sorter {
     store: Arc<Store>,
     tabulate: Arc<dyn Tabulate>,
     committed: Mutex<BTreeMap<Place, Sorted>>,
+    /// Whether its runs are kept for a job that can be resumed.
+    is_kept: bool,
 }
 
 impl Sorter {
@@ -91,11 +95,28 @@ impl Sorter {
             store: Arc::clone(store),
             tabulate,
             committed: Mutex::default(),
+            is_kept: false,
+        }
+    }
+
+    /// The job's own sorter, whose runs a later run of the job can take over.
+    pub fn kept(self) -> Self {
+        Self {
+            is_kept: true,
+            ..self
         }
     }
 
     /// Takes the output of the task at `place`.
-    pub fn commit(&self, place: Place, sorted: Sorted) {
+    pub fn commit(&self, place: Place, sorted: Sorted) -> Result<()> {
+        if let Some(state) = self.store.context.state.as_ref().filter(|_| self.is_kept) {
+            sorted.save(&mut state.shelve(Shelf::Runs, place.position()))?;
+        }
+        self.insert(place, sorted);
+        Ok(())
+    }
+
+    fn insert(&self, place: Place, sorted: Sorted) {
         if !sorted.runs.is_empty() {
             lock(&self.committed).insert(place, sorted);
         }
@@ -113,11 +134,17 @@ impl Sorter {
 
 impl Gather for Sorter {
     fn attempt<'a>(&'a self, task: &Task<'a>, place: Place) -> Result<Box<dyn Attempt + 'a>> {
-        let commit = move |sorted| {
-            self.commit(place, sorted);
-            Ok(())
-        };
+        let commit = move |sorted| self.commit(place, sorted);
         let intake = Intake::new(&self.store, &self.tabulate, task, commit);
         Ok(Box::new(intake))
+    }
+
+    fn restore(&self, place: Place, _: &mut Ticket) -> Result<bool> {
+        let Some(mut kept) = self.store.context.unshelve(Shelf::Runs, place.position())? else {
+            return Ok(false);
+        };
+        let sorted = Sorted::load(&self.store, &mut kept)?;
+        self.insert(place, sorted);
+        Ok(true)
     }
 }

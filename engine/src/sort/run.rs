@@ -20,6 +20,8 @@ pub struct Run {
     pub open_bytes: usize,
     pub record_count: u64,
     pub record_bytes: u64,
+    /// What `open_bytes` would be with all of it on disk.
+    widest_bytes: usize,
 }
 
 impl Run {
@@ -30,6 +32,7 @@ impl Run {
             open_bytes: 0,
             record_count: 0,
             record_bytes: 0,
+            widest_bytes: 0,
         }
     }
 
@@ -43,7 +46,35 @@ impl Run {
         self.fences.push(end - segment.fences_bytes as u64..end);
         self.record_count += segment.record_count as u64;
         self.record_bytes += segment.record_bytes as u64;
+        self.widest_bytes = self.widest_bytes.max(segment.open_bytes);
         Ok(())
+    }
+
+    pub fn segment_count(&self) -> usize {
+        self.fences.len()
+    }
+
+    /// Segments that make the same run again. The first counts all the records.
+    pub fn segments(&self) -> impl Iterator<Item = Result<Segment>> {
+        let starts = std::iter::once(0).chain(self.fences.iter().map(|fences| fences.end));
+        starts.zip(&self.fences).map(|(start, fences)| {
+            Ok(Segment {
+                bytes: self.spool.read(start..fences.end)?,
+                fences_bytes: (fences.end - fences.start) as usize,
+                record_bytes: if start == 0 {
+                    self.record_bytes as usize
+                } else {
+                    0
+                },
+                open_bytes: self.widest_bytes,
+                has_long_record: self.open_bytes > 0,
+                record_count: if start == 0 {
+                    self.record_count as usize
+                } else {
+                    0
+                },
+            })
+        })
     }
 }
 

@@ -3,6 +3,8 @@
 //! A fence is four native 32-bit numbers (the block's length as stored and unpacked, a partition
 //! and the length of a key) and the key. No record of the block ranks below the partition and key,
 //! and no earlier record of the run above them. So a merge can be planned from fences alone.
+//!
+//! Segments, with their keys, are part of a resumed job's state: see [`crate::resume`].
 
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -1,11 +1,14 @@
 //! Drives the real program, a module to a topic.
 
+mod bad_lines;
 mod bench;
 mod compress;
 mod generate;
 mod progress;
 mod remove;
 mod report;
+mod resume;
+mod retries;
 mod run;
 mod stand_in;
 mod support;

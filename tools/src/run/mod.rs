@@ -1,17 +1,22 @@
 //! `pipemill run`: the shell pipeline, faster.
 
+mod again;
+
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{ArgGroup, Args, ValueEnum};
+use clap::{ArgGroup, ArgMatches, Args, ValueEnum};
 use pipemill_codecs::Codec;
-use pipemill_engine::{Chunking, Control, Error, Folder, Job, Output, Result, Shell, Target, list};
+use pipemill_engine::{
+    Chunking, Control, Error, Folder, Job, Output, Result, Role, Shell, Target, list,
+};
 
 use crate::console::Console;
 use crate::options::{CodecOptions, SharedOptions};
+use crate::recovery::{self, RecoveryOptions};
 use crate::sort_options::SortOptions;
 use crate::units::{format_count, parse_size};
 
@@ -93,6 +98,9 @@ pub struct RunOptions {
     codec: CodecOptions,
 
     #[command(flatten)]
+    recovery: RecoveryOptions,
+
+    #[command(flatten)]
     shared: SharedOptions,
 }
 
@@ -113,18 +121,35 @@ enum LineEnds {
     Lf,
 }
 
-pub fn main(options: RunOptions) -> ExitCode {
+pub fn main(options: RunOptions, matches: &ArgMatches) -> ExitCode {
     let console = options.shared.console();
-    match run(&options, console) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            console.error(&error);
-            ExitCode::FAILURE
-        }
+    let Err(error) = run(&options, matches, console) else {
+        return ExitCode::SUCCESS;
+    };
+    console.error(&error);
+    if let Error::Program(failure) = &error
+        && failure.role == Role::Mapper
+        && !failure.spans.is_empty()
+        && options.recovery.bad_lines().is_none()
+    {
+        let is_piped = failure
+            .spans
+            .iter()
+            .any(|span| span.input.size_bytes().is_none() || span.input.is_stdin());
+        let input = if is_piped {
+            ", give the same input to"
+        } else {
+            ", run"
+        };
+        let command = again::search_command(matches, failure);
+        console.note(format_args!(
+            "to find the line at fault{input}:\n  {command}"
+        ));
     }
+    ExitCode::FAILURE
 }
 
-fn run(options: &RunOptions, console: Console) -> Result<()> {
+fn run(options: &RunOptions, matches: &ArgMatches, console: Console) -> Result<()> {
     let listing = match &options.inputs[..] {
         [] => list(&["-"])?,
         names => list(names)?,
@@ -139,6 +164,12 @@ fn run(options: &RunOptions, console: Console) -> Result<()> {
     job.map.normalises_line_ends = options.line_ends == LineEnds::Lf;
     job.terminator = if options.zero_terminated { 0 } else { b'\n' };
     job.output = options.output()?;
+    job.retries = options.recovery.retries;
+    job.bad_lines = options.recovery.bad_lines();
+    job.resume = options
+        .recovery
+        .resume
+        .map(|force| again::resume(matches, force.is_some()));
     job.resources = options.shared.resources();
 
     let control = Control::new(Arc::new(console));
@@ -150,8 +181,10 @@ fn run(options: &RunOptions, console: Console) -> Result<()> {
             format_count(listing.skipped_count, "hidden or special name")
         )
     });
+    let mut remarks = recovery::remarks(job.bad_lines.as_ref(), &control.counters);
+    remarks.extend(skipped);
     let subject = format_count(job.inputs.len() as u64, "input");
-    console.summary(&subject, &control.counters, skipped.as_slice());
+    console.summary(&subject, &control.counters, &remarks);
     Ok(())
 }
 
@@ -163,6 +196,7 @@ impl RunOptions {
         }
         let mut shell = Shell::new(command);
         shell.allowed_statuses = self.allow_exit.iter().copied().map(i32::from).collect();
+        shell.timeout = self.recovery.timeout();
         Ok(shell)
     }
 

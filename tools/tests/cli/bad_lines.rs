@@ -1,0 +1,150 @@
+//! `--find-bad` and `--skip-bad`.
+
+use crate::support::Sandbox;
+
+/// Copies lines, and dies at one that holds `bad`.
+const PICKY: &str = r#"awk '/bad/ { print "choked" > "/dev/stderr"; exit 3 } 1'"#;
+
+/// `n` has 300,000 numbers, of which those in `bad` are followed by that word.
+fn numbers(bad: &[u32]) -> Sandbox {
+    let line = |number| {
+        format!(
+            "{number}{}\n",
+            if bad.contains(&number) { " bad" } else { "" }
+        )
+    };
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("n", (1..=300_000).map(line).collect::<String>())
+        .write("picky", PICKY);
+    sandbox
+}
+
+#[test]
+fn the_command_that_a_failure_prints_finds_the_line() {
+    let sandbox = numbers(&[222_222]);
+    sandbox
+        .bash("pipemill compress --codec gzip n; cp n $'it\\'s\\n$(odd)'; echo 0 > first")
+        .succeeds();
+    let cases = [
+        ("", "n", "n"),
+        ("", "n.gz", "n.gz"),
+        ("", "--header 1 --line-ends lf n", "n"),
+        ("", "it*", "it's\n$(odd)"),
+        ("", "--whole-files first n", "n"),
+        ("", "--pack-files --chunk-size 9M first n", "n"),
+        ("cat n |", "", "standard input"),
+    ];
+    for (pipe, arguments, name) in cases {
+        let failed = sandbox.bash(&format!(
+            "{pipe} pipemill run -m \"$(cat picky)\" -o out {arguments}"
+        ));
+        let command = failed.exits(1).stderr().lines().last().unwrap().to_owned();
+        let searched = sandbox.bash(&format!("{pipe} {command}"));
+        searched.exits(1).says(&format!(
+            "line 222222 of {name} makes it fail:\n    222222 bad\n"
+        ));
+        assert_eq!(
+            (
+                searched.0.stdout.len(),
+                searched.stderr().matches("choked\n").count()
+            ),
+            (0, 2)
+        );
+    }
+}
+
+#[test]
+fn the_first_bad_line_of_a_job_is_the_one_named() {
+    let sandbox = numbers(&[30_000, 40_000, 299_999]);
+    let ran = sandbox.bash("pipemill run -j 8 --chunk-size 200k -m 'sh picky' --find-bad -o out n");
+    ran.exits(1).says("line 30000 of n");
+    sandbox
+        .bash("pipemill run -m 'cat -' --find-bad -o out n; cmp out n")
+        .prints("")
+        .says("did not fail");
+}
+
+#[test]
+fn a_failure_that_no_line_explains_is_said_to_be_one() {
+    let sandbox = numbers(&[]);
+    let cases = [
+        ("false", "it fails without any"),
+        ("test $(wc -l) -lt 1000", "no single line is to blame"),
+        (
+            "test $(grep -cx -e 7 -e 200000) -lt 2",
+            "no single line is to blame",
+        ),
+    ];
+    for (mapper, finding) in cases {
+        for option in ["--find-bad", "--skip-bad bad"] {
+            let script = format!(
+                ": > runs; pipemill run --whole-files -m 'echo >> runs; {mapper}' {option} -o out n"
+            );
+            sandbox.bash(&script).exits(1).says(finding);
+            assert!(sandbox.read("runs").len() < 30);
+        }
+    }
+    assert_eq!(sandbox.names("."), ["n", "picky", "runs"]);
+}
+
+#[test]
+fn skipping_keeps_every_good_line_once() {
+    let sandbox = numbers(&[1, 2, 77_777, 300_000]);
+    sandbox
+        .bash("truncate -s -1 n; pipemill compress -1 n")
+        .succeeds();
+    let good = sandbox.bash("grep -v bad n").succeeds().to_vec();
+    let rows = sandbox
+        .bash("grep -nb bad n | tr : '\\t'")
+        .succeeds()
+        .to_vec();
+    let cases = [
+        "$run n",
+        "$run --whole-files --retries 1 n.bz2",
+        "cat n | $run -j 5 --chunk-size 100k",
+        "cat n | $run --whole-files",
+        "$run -o out/ n; cat out/part-*",
+        "$run --sort -k1,1n n",
+    ];
+    for script in cases {
+        let script = format!(
+            "rm -f bad; run() {{ pipemill run -m 'sh picky' --skip-bad bad \"$@\"; }}; run=run; {script}"
+        );
+        sandbox
+            .bash(&script)
+            .prints(&good)
+            .says("4 bad lines set aside in bad");
+        sandbox.bash("cut -f2- bad").prints(&rows);
+    }
+}
+
+#[test]
+fn skipping_has_limits() {
+    let sandbox = numbers(&[5, 6, 7]);
+    sandbox.write("all", "bad\nbad\n");
+    let cases = [
+        ("bad --max-bad 2 n", "more than 2 lines are bad"),
+        ("bad all", "fails on every line"),
+        ("n -f n", "also the output"),
+        ("out n", "apart from the output"),
+    ];
+    for (arguments, message) in cases {
+        sandbox
+            .bash(&format!(
+                "pipemill run -m 'sh picky' -o out --skip-bad {arguments}"
+            ))
+            .exits(1)
+            .says(message);
+        assert_eq!(sandbox.names("."), ["all", "n", "picky"]);
+    }
+}
+
+#[test]
+fn a_line_that_hangs_the_mapper_is_bad_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\nhang\n");
+    let mapper = "while read line; do test $line != hang || sleep 60; echo $line; done";
+    let script = format!("pipemill run -m '{mapper}' --timeout 700ms --skip-bad bad in; cat bad");
+    sandbox.bash(&script).prints("a\nin\t2\t2\thang\n");
+}
