@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch, prelude::*, u16x32};
+use fearless_simd::{Level, dispatch, prelude::*, u8x32, u16x32};
 
 use super::super::prefetch::prefetch;
 use super::links::{PLAIN_STEPS, plain_byte};
@@ -106,18 +106,21 @@ impl Sifted {
     /// Takes the first `count` of `steps`, and returns the number of jumps.
     #[inline(always)]
     fn fill<S: Simd>(&mut self, simd: S, steps: &[u16], count: usize) -> usize {
-        let mut places = u16x32::from_fn(simd, |place| place as u16);
+        let lanes = u8x32::from_fn(simd, |lane| lane as u8);
         let mut jump_count = 0;
         let vectors = &steps.as_chunks::<SPARE_MARKS>().0[..count.div_ceil(SPARE_MARKS)];
-        for (steps, plain) in vectors.iter().zip(self.plain.as_chunks_mut::<32>().0) {
-            let steps = u16x32::from_slice(simd, steps);
-            let (low, high) = (steps >> 4).split();
+        let plain = self.plain.as_chunks_mut::<SPARE_MARKS>().0;
+        for (index, (steps, plain)) in vectors.iter().zip(plain).enumerate() {
+            let first = index * SPARE_MARKS;
+            let (low, high) = (u16x32::from_slice(simd, steps) >> 4).split();
             low.narrow(high).store_slice(plain);
-            let is_jump = steps.simd_ge(PLAIN_STEPS as u16) & places.simd_lt(count as u16);
+            // Bytes are quicker to compress than words.
+            let is_inside = lanes.simd_lt((count - first).min(SPARE_MARKS) as u8);
+            let is_jump = (low >> 8).narrow(high >> 8).simd_ne(0) & is_inside;
+            let (low, high) = lanes.compress(is_jump).widen();
             let room = &mut self.jump_places[jump_count % STEPS_BOUND..][..SPARE_MARKS];
-            places.compress(is_jump).store_slice(room);
+            (low.combine(high) + first as u16).store_slice(room);
             jump_count += is_jump.to_bitmask().count_ones() as usize;
-            places += SPARE_MARKS as u16;
         }
         jump_count
     }
