@@ -76,6 +76,7 @@ impl KeySorter<'_> {
                 0 | 1 => {}
                 2..=8 => self.sort_leaf::<S, 1>(simd, leaf),
                 9..=16 => self.sort_leaf::<S, 2>(simd, leaf),
+                17..=24 => self.sort_leaf::<S, 3>(simd, leaf),
                 _ => self.sort_leaf::<S, 4>(simd, leaf),
             }
             match self.pending.pop() {
