@@ -133,6 +133,21 @@ fn full_blocks_decode_at_every_level() {
 }
 
 #[test]
+fn full_blocks_decode_on_both_sides_of_the_phrase_sorters_limits() {
+    let (mut rng, mut encoder) = (seeded(), BlockEncoder::default());
+    for token_bytes in [4, 40, 70, 100, 130, 200] {
+        let mut raw = Vec::new();
+        while raw.len() < 900_000 {
+            raw.extend(b"{\"level\":\"debug\",\"message\":\"token issued\",\"token\":\"");
+            raw.extend((0..token_bytes).map(|_| rng.random_range(b'0'..b'p')));
+            raw.extend(b"\"}\n");
+        }
+        let taken = BlockFill::new(9).take(&raw);
+        check_round_trip(&mut encoder, 9, &raw[..taken]);
+    }
+}
+
+#[test]
 fn runs_of_every_length_decode() {
     let mut encoder = BlockEncoder::default();
     for length in (1..780).chain([255 * 19_996]) {

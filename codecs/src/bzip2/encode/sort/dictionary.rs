@@ -11,6 +11,7 @@ use crate::bzip2::prefetch::prefetch;
 /// Near these limits, sorting directly is about as fast. They also bound the memory.
 const PHRASES_MAX: usize = 360_000;
 const DISTINCT_MAX: usize = 100_000;
+const DICTIONARY_BYTES_MAX: usize = 640_000;
 
 /// A slot of the hash table is 0, or the high bits of a hash over a phrase's number plus one.
 const NUMBER_BITS: u32 = 17;
@@ -58,7 +59,8 @@ pub(super) fn parse<'a>(
     wrap_around(text, length, first_cut + 1 + PADDING_BYTES);
 
     let distinct_max = count.min(DISTINCT_MAX);
-    let dictionary = arena.take(LEAD_BYTES + length + distinct_max + PADDING_BYTES)?;
+    let dictionary_bytes = (LEAD_BYTES + length + distinct_max).min(DICTIONARY_BYTES_MAX);
+    let dictionary = arena.take(dictionary_bytes + PADDING_BYTES)?;
     let mut loan = arena.lend();
     let mut table = Table {
         slots: loan.take((2 * distinct_max).next_power_of_two())?,
@@ -208,7 +210,7 @@ impl Table<'_> {
             self.misses_left = self.misses_left.checked_sub(work).ok_or(GaveUp::Unsuited)?;
             slot += 1;
         }
-        if self.phrases.len() == DISTINCT_MAX {
+        if self.phrases.len() == DISTINCT_MAX || self.used_bytes + length > DICTIONARY_BYTES_MAX {
             return Err(GaveUp::Unsuited);
         }
         let first = self.used_bytes;

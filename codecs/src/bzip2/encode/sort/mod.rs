@@ -8,8 +8,7 @@
 //! 3. Either gives up when it has done too much work, and [`linear`] takes over, which is slower
 //!    on most blocks but takes linear time on all.
 //!
-//! On one Zen 5 core, the first takes 2 to 3.5 ns/B on logs and 7 to 9 on prose, the second 6 to
-//! 12 on whatever it is given, and the third 11 or more even on a short period.
+//! The first is about four times as fast as the second on logs, and nearly twice on prose.
 
 mod buckets;
 mod cuts;
