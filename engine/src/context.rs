@@ -59,7 +59,7 @@ impl Context {
             workers: Workers::new(budget.lane_count),
             reader: Reader::new(resources.reader, budget.lane_count, &control.counters)?,
             spool_space: SpoolSpace::new(budget.spool_bytes, &tmp_dir, &control.counters),
-            guardian: Guardian::default(),
+            guardian: Guardian::new(&control.cancel),
             staging_dir: OnceLock::new(),
             failure: Mutex::new(None),
             state,

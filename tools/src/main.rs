@@ -82,6 +82,9 @@ fn parse() -> Result<(Cli, ArgMatches), clap::Error> {
 
 fn main() -> ExitCode {
     session::survive_status_requests();
+    // SAFETY: the default action runs no code of ours. If a parent had left the signal ignored,
+    // the kernel would discard our children's exit statuses.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let (cli, matches) = match parse() {
         Ok(parsed) => parsed,
         Err(error) => {

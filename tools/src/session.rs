@@ -1,11 +1,13 @@
 //! Runs a job in a process that can be interrupted, watched and asked how it is doing.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use pipemill_engine::{Cancel, Control, Error, Job, Result};
+use pipemill_engine::{Cancel, Control, Error, Job, Result, Target};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGUSR1, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
@@ -14,8 +16,11 @@ use crate::console::{self, Console};
 use crate::progress::{self, Progress};
 use crate::report::{JobReport, ReportFile, Throughput};
 
-/// How long a job has to clean up. Only a write to a stalled pipe takes longer.
-const CLEAN_UP_TIME: Duration = Duration::from_secs(2);
+/// How long a stopped job is given if it may be stuck on a pipe that nobody reads.
+const STALL_TIME: Duration = Duration::from_secs(1);
+
+/// How much longer it is given otherwise, for a sync under way and for removing large files.
+const CLEAN_UP_TIME: Duration = Duration::from_secs(30);
 
 /// How often a watched job is looked at.
 const TICK: Duration = Duration::from_millis(20);
@@ -51,8 +56,15 @@ impl Session {
             console::start_transcript();
         }
         let progress = Arc::new(OnceLock::new());
-        let received = attend_to_signals(control.cancel.clone(), &progress, self.console)?;
+        let may_stall = Arc::new(AtomicBool::new(false));
+        let received = attend_to_signals(
+            control.cancel.clone(),
+            &progress,
+            Arc::clone(&may_stall),
+            self.console,
+        )?;
         let result = work(&|job| {
+            may_stall.store(writes_in_place(job), Relaxed);
             let progress = progress.get_or_init(|| Progress::new(job, &control.counters));
             self.trace(job, control, progress)
         });
@@ -135,6 +147,7 @@ pub fn survive_status_requests() {
 fn attend_to_signals(
     cancel: Cancel,
     progress: &Arc<OnceLock<Progress>>,
+    may_stall: Arc<AtomicBool>,
     console: Console,
 ) -> Result<Arc<OnceLock<i32>>> {
     // With SIGXFSZ caught, a write past `ulimit -f` is an ordinary error.
@@ -154,7 +167,10 @@ fn attend_to_signals(
             }
             first.get_or_init(|| signal);
             cancel.cancel();
-            thread::sleep(CLEAN_UP_TIME);
+            thread::sleep(STALL_TIME);
+            if !may_stall.load(Relaxed) && !is_stderr_stalled() {
+                thread::sleep(CLEAN_UP_TIME);
+            }
             let _ = emulate_default_handler(signal);
         }
     };
@@ -162,6 +178,21 @@ fn attend_to_signals(
         .name("signals".into())
         .spawn(attend)?;
     Ok(received)
+}
+
+/// Whether the output is a pipe or the like, which can block and leaves no files to remove.
+fn writes_in_place(job: &Job) -> bool {
+    match &job.output.target {
+        Target::Stdout => !job.per_file.as_ref().is_some_and(|it| it.target.is_files()),
+        Target::File(path) => path.metadata().is_ok_and(|metadata| !metadata.is_file()),
+        Target::Folder(_) => false,
+    }
+}
+
+fn is_stderr_stalled() -> bool {
+    let stderr = std::io::stderr();
+    let at_once = Timespec::default();
+    poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&at_once)) == Ok(0)
 }
 
 fn allocate_frugally() {

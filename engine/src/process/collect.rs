@@ -11,7 +11,7 @@ use crate::read::read_some;
 /// Passes on full buffers, and what there is whenever the child pauses.
 pub fn collect(watch: &Watch<'_>, stdout: ChildStdout, output: &mut dyn Sink) -> Result<()> {
     let mut buffer = Buffer::new();
-    while !watch.is_stopped() {
+    while !watch.has_failed() {
         let count = read_some(&stdout, &mut buffer)?;
         if count.is_some() {
             watch.note_progress();
@@ -22,7 +22,8 @@ pub fn collect(watch: &Watch<'_>, stdout: ChildStdout, output: &mut dyn Sink) ->
             // The child is stopped before its output closes, lest it be blamed for SIGPIPE.
             watch.attend(watch.detained(|| output.push(piece)).map_err(Into::into));
         }
-        if count == Some(0) {
+        // When stragglers are ended, what is already in the pipe still counts.
+        if count == Some(0) || count.is_none() && watch.is_stopped() {
             break;
         }
     }

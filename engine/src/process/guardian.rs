@@ -1,9 +1,12 @@
-//! Ends our children if we are killed outright.
+//! Ends our children and all their descendants, even if we are killed outright.
 //!
 //! `PR_SET_PDEATHSIG` follows the spawning thread and skips grandchildren. Instead one small shell
 //! is told, a line at a time, which process groups are running. When our end of its pipe closes,
-//! for whatever reason, it kills those on the last line.
+//! for whatever reason, it kills those on the last line. That misses a child that was just being
+//! started, and whatever has left its group, as `timeout` does. So it goes on to kill every process
+//! with this job's mark in its environment. A job that ends well dismisses it first.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -13,29 +16,59 @@ use std::sync::Mutex;
 use rustix::process::Pid;
 
 use crate::context::lock;
+use crate::control::Cancel;
 use crate::error::{Doing, Result};
 
+const MARK_VARIABLE: &str = "PIPEMILL_JOB";
 const SHELL: &str = "/bin/sh";
-const SCRIPT: &str = r#"while read -r line; do groups=$line; done
-[ -z "$groups" ] || kill -s KILL -- $groups"#;
 
-#[derive(Default)]
-pub struct Guardian(Mutex<State>);
+/// Further rounds catch what was forked during a search, or showed no environment while in `exec`.
+/// The command line avoids the word that `pkill -f pipemill` looks for.
+const SCRIPT: &str = r#"while read -r line; do groups=$line; done
+[ "$groups" != dismissed ] || exit 0
+[ -z "$groups" ] || kill -s KILL -- $groups
+for pause in 0 0 0.02; do
+    sleep $pause
+    for file in $(grep -lsF "$1" /proc/[0-9]*/environ); do
+        file=${file#/proc/}
+        kill -s KILL "${file%/environ}"
+    done
+done"#;
+
+pub struct Guardian {
+    cancel: Cancel,
+    mark: String,
+    state: Mutex<State>,
+}
 
 #[derive(Default)]
 struct State {
     shell: Option<Child>,
     groups: Vec<Pid>,
+    /// Whether a program has been stopped, and may have left descendants outside its group.
+    has_stopped_any: bool,
 }
 
 impl Guardian {
-    /// The shell starts with the first group, so a job without programs pays nothing.
-    pub fn add(&self, group: Pid) -> Result<()> {
-        let mut state = lock(&self.0);
+    /// The guardian of the job that `cancel` stops.
+    pub fn new(cancel: &Cancel) -> Self {
+        Self {
+            cancel: cancel.clone(),
+            mark: format!("{:016x}", RandomState::new().hash_one(std::process::id())),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Comes before `program` is started. The shell starts with the first, so a job without
+    /// programs pays nothing.
+    pub fn mark(&self, program: &mut Command) -> Result<()> {
+        program.env(MARK_VARIABLE, &self.mark);
+        let mut state = lock(&self.state);
         if state.shell.is_none() {
             let mut command = Command::new(SHELL);
             command
-                .args(["-c", SCRIPT, "pipemill-guardian"])
+                .args(["-c", SCRIPT, "guardian"])
+                .arg(format!("{MARK_VARIABLE}={}", self.mark))
                 .env_clear()
                 .process_group(0);
             command
@@ -44,13 +77,18 @@ impl Guardian {
                 .stderr(Stdio::null());
             state.shell = Some(command.spawn().doing("start", Path::new(SHELL))?);
         }
-        state.groups.push(group);
-        state.announce();
         Ok(())
     }
 
-    pub fn remove(&self, group: Pid) {
-        let mut state = lock(&self.0);
+    pub fn add(&self, group: Pid) {
+        let mut state = lock(&self.state);
+        state.groups.push(group);
+        state.announce();
+    }
+
+    pub fn remove(&self, group: Pid, was_stopped: bool) {
+        let mut state = lock(&self.state);
+        state.has_stopped_any |= was_stopped;
         state.groups.retain(|running| *running != group);
         state.announce();
     }
@@ -62,7 +100,10 @@ impl State {
             .groups
             .iter()
             .map(|group| format!("-{} ", group.as_raw_pid()));
-        let line = words.collect::<String>() + "\n";
+        self.tell(&(words.collect::<String>() + "\n"));
+    }
+
+    fn tell(&mut self, line: &str) {
         if let Some(pipe) = self.shell.as_mut().and_then(|shell| shell.stdin.as_mut()) {
             // If someone has killed the shell, the job is still sound without it.
             let _ = pipe.write_all(line.as_bytes());
@@ -70,9 +111,13 @@ impl State {
     }
 }
 
-impl Drop for State {
+impl Drop for Guardian {
     fn drop(&mut self) {
-        if let Some(shell) = &mut self.shell {
+        let mut state = lock(&self.state);
+        if !state.has_stopped_any && !self.cancel.is_cancelled() {
+            state.tell("dismissed\n");
+        }
+        if let Some(shell) = &mut state.shell {
             let _ = shell.wait();
         }
     }

@@ -19,6 +19,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::Duration;
 
 use pipemill_codecs::{BUFFER_BYTES, Sink};
+use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use wait4::{ResUse, Wait4};
 
@@ -79,6 +80,7 @@ impl Program<'_> {
         let context = task.context;
         context.control.cancel.check()?;
         let mut failure = ProgramFailure::new(task, self.name);
+        context.guardian.mark(&mut self.command)?;
         self.command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -95,22 +97,25 @@ impl Program<'_> {
             unreachable!("all three were piped");
         };
         let group = Pid::from_child(&child);
+        context.guardian.add(group);
         let pipe_bytes = (PIPE_BYTES_PER_JOB / 2 / context.budget.slot_count).min(BUFFER_BYTES);
         // Larger pipes only save wake-ups, so being refused them is no error.
         let _ = rustix::pipe::fcntl_setpipe_size(&stdin, 1 << pipe_bytes.max(1 << 16).ilog2());
         let _ = rustix::pipe::fcntl_setpipe_size(&stdout, 1 << pipe_bytes.max(1 << 16).ilog2());
 
         let watch = &Watch::new(context, group, &self, feed.abandon.clone());
-        watch.attend(context.guardian.add(group));
         let is_shown = task.excerpt != Some(Excerpt::Probe);
         thread::scope(|scope| {
             start(scope, watch, "feeder", || feed::feed(watch, feed, stdin));
             let drain = || stderr::drain(watch, stderr, filter, is_shown, &mut failure.stderr_tail);
-            start(scope, watch, "stderr", drain);
+            if start(scope, watch, "stderr", drain).is_none() {
+                // Nobody keeps the watch, to follow SIGTERM with SIGKILL.
+                watch.end_group_if_stopped();
+            }
             let collector = start(scope, watch, "collector", || {
                 collect::collect(watch, stdout, output)
             });
-            watch.attend(wait_unreaped(group));
+            watch.attend(wait_unreaped(group, watch));
             watch.note_exit();
             let collected = collector.map(ScopedJoinHandle::join);
             watch.note_end_of_output();
@@ -141,20 +146,27 @@ fn start<'scope>(
 
 /// Leaves the child a zombie, so that its number cannot pass to a stranger's group while we may
 /// still signal it.
-fn wait_unreaped(child: Pid) -> Result<()> {
-    let wait = || {
-        waitid(
-            WaitId::Pid(child),
-            WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
-        )
-    };
-    rustix::io::retry_on_intr(wait).map_err(io::Error::from)?;
+fn wait_unreaped(child: Pid, watch: &Watch<'_>) -> Result<()> {
+    let wait = |options| retry_on_intr(|| waitid(WaitId::Pid(child), options));
+    let peek = || wait(WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT);
+    while let Some(signal) = peek()
+        .map_err(io::Error::from)?
+        .and_then(|it| it.stopping_signal())
+    {
+        // Outside the terminal's foreground group, it would wait for ever.
+        if matches!(signal, libc::SIGTTIN | libc::SIGTTOU) {
+            watch.blame("tried to use the terminal, as a password prompt does");
+        }
+        // Takes the news of the stop, unless the child has moved on since.
+        let _ = wait(WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
+    }
     Ok(())
 }
 
 fn reap(child: Child, watch: &Watch<'_>, task: &Task<'_>) -> Result<i32> {
     watch.end_group_if_stopped();
-    watch.context.guardian.remove(Pid::from_child(&child));
+    let guardian = &watch.context.guardian;
+    guardian.remove(Pid::from_child(&child), watch.is_stopped());
     let ResUse { status, rusage } = child.wait4()?;
     if let Some(trace) = task.context.control.counters.trace.get() {
         let (cpu, busy) = (rusage.utime + rusage.stime, watch.started.elapsed());

@@ -22,6 +22,10 @@ const STRAGGLER_PATIENCE: Duration = Duration::from_secs(10);
 /// The same, where stragglers are simply ended.
 const STRAGGLER_GRACE: Duration = Duration::from_secs(1);
 
+/// A longer gap between two patrols means that the job was suspended, by Ctrl-Z say, and is not
+/// held against the program.
+const PATROL_GAP_MAX_MS: u64 = 500;
+
 enum Reason {
     /// Something on our side failed.
     Error(Error),
@@ -39,6 +43,7 @@ pub struct Watch<'a> {
     abandon: Cancel,
     pub started: Instant,
     last_progress_ms: AtomicU64,
+    last_patrol_ms: AtomicU64,
     /// Threads that are waiting on our own stages, which is not the program's delay.
     detained_count: AtomicU64,
     has_exited: AtomicBool,
@@ -59,6 +64,7 @@ impl<'a> Watch<'a> {
             abandon,
             started: Instant::now(),
             last_progress_ms: AtomicU64::new(0),
+            last_patrol_ms: AtomicU64::new(0),
             detained_count: AtomicU64::new(0),
             has_exited: AtomicBool::new(false),
             output_ended: Mutex::new(None),
@@ -74,6 +80,11 @@ impl<'a> Watch<'a> {
         if let Err(error) = result {
             self.stop(Reason::Error(error));
         }
+    }
+
+    /// Stops the program for a fault of its own.
+    pub fn blame(&self, cause: &str) {
+        self.stop(Reason::Program(cause.into()));
     }
 
     pub fn note_progress(&self) {
@@ -127,13 +138,17 @@ impl<'a> Watch<'a> {
         self.stopped.get().is_some()
     }
 
+    /// Whether it was stopped for a reason that makes its output worthless.
+    pub fn has_failed(&self) -> bool {
+        self.is_stopped() && !matches!(*lock(&self.reason), Some(Reason::Stragglers))
+    }
+
     /// Looks at the clocks and at the job. Called at least every tick while the child lives.
     pub fn patrol(&self) {
-        if let Some(stopped) = self.stopped.get() {
-            if stopped.elapsed() > CLEAN_UP_TIME {
-                self.end_group_if_stopped();
-            }
-        } else if self.context.control.cancel.is_cancelled() {
+        if (self.stopped.get()).is_some_and(|stopped| stopped.elapsed() > CLEAN_UP_TIME) {
+            self.signal(Signal::KILL);
+        }
+        if self.context.control.cancel.is_cancelled() {
             self.stop(Reason::Error(Error::Cancelled));
         } else if let Some(reason) = self.reason_in_silence() {
             self.stop(reason);
@@ -141,11 +156,15 @@ impl<'a> Watch<'a> {
     }
 
     fn reason_in_silence(&self) -> Option<Reason> {
+        let now_ms = self.started.elapsed().as_millis() as u64;
+        if now_ms - self.last_patrol_ms.swap(now_ms, Relaxed) > PATROL_GAP_MAX_MS {
+            self.note_progress();
+        }
         if self.detained_count.load(Relaxed) > 0 || self.time_since_end().is_some() {
             return None;
         }
-        let last_progress = Duration::from_millis(self.last_progress_ms.load(Relaxed));
-        let silence = self.started.elapsed().saturating_sub(last_progress);
+        let silence_ms = now_ms.saturating_sub(self.last_progress_ms.load(Relaxed));
+        let silence = Duration::from_millis(silence_ms);
         if !self.has_exited.load(Relaxed) {
             let timeout = self.timeout.filter(|timeout| silence > *timeout)?;
             Some(Reason::Program(format!(
@@ -161,7 +180,12 @@ impl<'a> Watch<'a> {
     }
 
     fn stop(&self, reason: Reason) {
-        lock(&self.reason).get_or_insert(reason);
+        // Ending stragglers is no failure, and must not hide one.
+        let mut first = lock(&self.reason);
+        if matches!(*first, None | Some(Reason::Stragglers)) {
+            *first = Some(reason);
+        }
+        drop(first);
         self.stopped.get_or_init(|| {
             self.signal(Signal::TERM);
             Instant::now()

@@ -13,10 +13,18 @@ use super::syntax::Script;
 const MARK: &[u8] = b"\x01pipemill-stage ";
 
 /// On one line, so that bash's line numbers stay the user's. The first stage's input is ours, and
-/// might never end. Standard error is duplicated in case the command redirects it.
-const PRELUDE: &str = "exec {__pipemill_fd}>&2; __pipemill_report() { local unread=0 byte; \
+/// might never end. Standard error is duplicated in case the command redirects it. A shell that dies
+/// of a signal shows its trap the status of an earlier command, so 0 counts only at an `exit`.
+const PRELUDE: &str = "exec {__pipemill_fd}>&2; __pipemill_report() { local status=$2 unread=0 byte; \
+    [[ $2 != 0 || $3 == exit || $3 == 'exit '* ]] || status=128; \
     (($1)) && IFS= read -r -d '' -n1 byte && unread=1; \
-    printf '\\1pipemill-stage %d %d %d\\n' $1 $2 $unread >&$__pipemill_fd; } 2>/dev/null; ";
+    printf '\\1pipemill-stage %d %d %d\\n' $1 $status $unread >&$__pipemill_fd; } 2>/dev/null; ";
+
+/// What a stage reports when its own shell is killed, by whichever signal.
+const STATUS_KILLED: i32 = 128;
+
+/// What a shell reports for a death by SIGPIPE.
+const STATUS_CUT_OFF: i32 = 128 + libc::SIGPIPE;
 
 const GREPS: [&str; 5] = ["grep", "egrep", "fgrep", "zgrep", "rg"];
 
@@ -75,9 +83,12 @@ impl Stages {
         let (mut marked, mut copied) = (PRELUDE.as_bytes().to_vec(), 0);
         for (index, stage) in script.last_pipeline.iter().enumerate() {
             marked.extend(&text[copied..stage.bytes.start]);
-            marked.extend(format!("{{ trap '__pipemill_report {index} $?' EXIT; ").as_bytes());
+            marked.extend(
+                format!("( trap '__pipemill_report {index} $? \"$BASH_COMMAND\"' EXIT; ")
+                    .as_bytes(),
+            );
             marked.extend(&text[stage.bytes.clone()]);
-            marked.extend(b"; }");
+            marked.extend(b"; exit )");
             copied = stage.bytes.end;
         }
         marked.extend(&text[copied..]);
@@ -105,19 +116,25 @@ impl Stages {
                 self.is_unmarked() && self.stages.first().is_some_and(|stage| stage.1);
             return (!is_fine(status, is_lone_grep)).then_some((status, None));
         }
-        let mut is_cut_off = false;
+        let (mut is_cut_off, mut is_explained) = (false, false);
         for (index, (written, is_grep)) in self.stages.iter().enumerate().rev() {
             let report = reports.0.iter().find(|report| report.0 == index);
-            let (_, status, left_input) = report.copied().unwrap_or((index, status, false));
-            if !is_cut_off && !is_fine(status, *is_grep) {
+            let (_, own, left_input) = report.copied().unwrap_or((index, status, false));
+            if !is_cut_off && !is_fine(own, *is_grep) {
                 return Some((
-                    status,
+                    if own == STATUS_KILLED {
+                        own.max(status)
+                    } else {
+                        own
+                    },
                     Some(written.as_str()).filter(|_| self.stages.len() > 1),
                 ));
             }
+            is_explained |= status == own || status == STATUS_CUT_OFF && is_cut_off;
             is_cut_off = left_input;
         }
-        None
+        // Otherwise bash itself was killed.
+        (!is_explained && !is_fine(status, false)).then_some((status, None))
     }
 
     fn is_unmarked(&self) -> bool {

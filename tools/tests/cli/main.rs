@@ -10,5 +10,6 @@ mod report;
 mod resume;
 mod retries;
 mod run;
+mod signals;
 mod stand_in;
 mod support;

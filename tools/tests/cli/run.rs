@@ -151,6 +151,8 @@ fn only_real_failures_fail_the_job() {
         "grep absent",
         "grep absent | cut -f1",
         "cat | head -n 0",
+        "while read -r line; do echo $line; done | head -n 0",
+        "trap \"exit 0\" EXIT; grep absent",
         "true",
         "exit 3' --allow-exit '2,3",
     ] {
@@ -164,6 +166,11 @@ fn only_real_failures_fail_the_job() {
         ("false | cat", "status 1"),
         ("kill -SEGV $$", "SIGSEGV"),
         ("no-such-program", "not found"),
+        ("cat | sh -c \"kill 0\"", "SIGTERM"),
+        ("sh -c \"kill \\$PPID\" | grep absent", "in `sh -c"),
+        ("cat | sh -c \"kill -PIPE \\$PPID\"", "SIGPIPE"),
+        ("cat | { kill $$; cat; }", "SIGTERM"),
+        ("kill -TTIN 0", "tried to use the terminal"),
     ];
     for (mapper, message) in failures {
         let ran = sandbox.bash(&format!("pipemill run -m '{mapper}' -o out.bz2 log"));

@@ -5,6 +5,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -52,6 +53,27 @@ impl Sandbox {
             .env("LC_ALL", "C");
         command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
         command
+    }
+
+    /// The number and command line of each process that works in this folder or below it.
+    pub fn processes(&self) -> Vec<(i32, String)> {
+        let root = self.0.path().canonicalize().unwrap();
+        let describe = |entry: fs::DirEntry| {
+            let number = entry.file_name().to_str()?.parse().ok()?;
+            let folder = entry.path().join("cwd").read_link().ok()?;
+            folder.starts_with(&root).then_some(())?;
+            let words = fs::read(entry.path().join("cmdline")).ok()?;
+            Some((number, String::from_utf8_lossy(&words).replace('\0', " ")))
+        };
+        let entries = fs::read_dir("/proc").unwrap();
+        entries.flatten().filter_map(describe).collect()
+    }
+
+    /// Asserts that whatever was started here ends soon.
+    #[track_caller]
+    pub fn falls_idle(&self) {
+        let is_idle = soon(|| self.processes().is_empty());
+        assert!(is_idle, "still running: {:?}", self.processes());
     }
 
     pub fn pipemill(&self, arguments: &[impl AsRef<OsStr>]) -> Ran {
@@ -111,6 +133,15 @@ impl Ran {
         );
         self
     }
+}
+
+/// Whether `condition` comes true, with time to spare for a busy machine.
+pub fn soon(mut condition: impl FnMut() -> bool) -> bool {
+    let mut pauses = (0..280).map(|round| Duration::from_micros(500 * round));
+    pauses.any(|pause| {
+        std::thread::sleep(pause);
+        condition()
+    })
 }
 
 /// Compares without printing megabytes.

@@ -181,18 +181,21 @@ impl Workspace {
 impl Root {
     fn new(tmp_dir: &Path) -> std::io::Result<Self> {
         clear_stale(tmp_dir);
-        // It gets the name that others look for only once it is locked.
-        let mut builder = tempfile::Builder::new();
-        let unnamed = builder
-            .rand_bytes(12)
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(tmp_dir)?;
-        let lock = File::open(unnamed.path())?;
-        lock.lock_shared()?;
-        let random = unnamed.path().file_name().unwrap_or_default().display();
-        let path = tmp_dir.join(format!("{PREFIX}{random}"));
-        fs::rename(unnamed.path(), &path)?;
-        Ok(Self { path, _lock: lock })
+        loop {
+            let folder = tempfile::Builder::new()
+                .prefix(PREFIX)
+                .rand_bytes(12)
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(tmp_dir)?;
+            let lock = File::open(folder.path()).and_then(|it| it.lock_shared().map(|()| it));
+            // Until it was locked, another job may have taken it for stale.
+            if folder.path().try_exists()? {
+                return Ok(Self {
+                    _lock: lock?,
+                    path: folder.keep(),
+                });
+            }
+        }
     }
 }
 
