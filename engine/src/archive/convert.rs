@@ -1,7 +1,7 @@
 //! One source into one file of its own.
 
 use std::collections::HashSet;
-use std::fs::Metadata;
+use std::fs::{Metadata, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -33,7 +33,7 @@ pub struct Converter<'a> {
 /// The file in hand.
 struct Conversion<'a> {
     index: usize,
-    original: Original,
+    original: &'a Original,
     /// What the source is decoded from.
     codec: Option<Codec>,
     target: &'a Path,
@@ -73,13 +73,40 @@ impl<'a> Converter<'a> {
             let cause = format!("{} is the result for another input", target.display());
             return Err(Error::input(&input.path, cause).into());
         }
-        let original = Original::open(input)?;
+        let original = Original::open(input).map_err(|error| match input.has_left_its_name() {
+            true => FileOutcome::InUse("was moved or replaced after it was listed"),
+            false => error.into(),
+        })?;
+        match self.convert_open(index, &original, target) {
+            Ok((result, claim)) => Ok(Removal {
+                index,
+                original,
+                result,
+                claim,
+            }),
+            Err(FileOutcome::Failed(_))
+                if self.run.options.removes_sources
+                    && !original.is_unchanged_at(&input.path)? =>
+            {
+                Err(FileOutcome::InUse(CHANGED))
+            }
+            Err(outcome) => Err(outcome),
+        }
+    }
+
+    fn convert_open(
+        &self,
+        index: usize,
+        original: &Original,
+        target: &Path,
+    ) -> Result<(OpenFile, Option<(Claim, bool)>), FileOutcome> {
+        let input = &self.run.job.inputs[index];
         let mut stored = input.stored_in(self.run.context, original.file.clone())?;
         if is_verbatim(input) && input.found_as.is_some() && stored.has_signature()? {
             return Err(FileOutcome::Skipped(names::COMPRESSED));
         }
         if self.run.options.removes_sources {
-            check_removable(input, &original)?;
+            check_removable(input, original)?;
         }
         let conversion = Conversion {
             index,
@@ -87,21 +114,7 @@ impl<'a> Converter<'a> {
             codec: stored.codec,
             target,
         };
-        match self.produce(&conversion, stored) {
-            Ok((result, claim)) => Ok(Removal {
-                index: conversion.index,
-                original: conversion.original,
-                result,
-                claim,
-            }),
-            Err(FileOutcome::Failed(_))
-                if self.run.options.removes_sources
-                    && !conversion.original.is_unchanged_at(&input.path) =>
-            {
-                Err(FileOutcome::InUse(CHANGED))
-            }
-            Err(outcome) => Err(outcome),
-        }
+        self.produce(&conversion, stored)
     }
 
     /// Returns a file that is known to hold the source's content, and its claim if it is new.
@@ -226,6 +239,10 @@ impl<'a> Converter<'a> {
                     let input =
                         Input::listed(target.to_owned(), existing).with_decoding(Decoding::Plain);
                     let file = input.open_file()?;
+                    // The job that wrote it holds its lock for as long as it may yet take it back.
+                    if let Err(TryLockError::WouldBlock) = file.file().try_lock_shared() {
+                        return refuse("another job is still working on it");
+                    }
                     match self.likeness(conversion, &file) {
                         Ok(Likeness::Equal) => return Ok(Some(file)),
                         Err(Error::Damaged { .. }) => Likeness::Different,

@@ -11,7 +11,9 @@ mod original;
 mod removal;
 mod select;
 
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use pipemill_codecs::{Sink, Source};
@@ -21,7 +23,7 @@ pub use names::is_named_for;
 use removal::Removals;
 pub use select::{Selected, Selection};
 
-use crate::context::Context;
+use crate::context::{Context, lock};
 use crate::control::{Cancel, Counter};
 use crate::error::{Error, Result};
 use crate::gather::{Gather, Place};
@@ -185,17 +187,37 @@ impl Run<'_> {
 
     fn write_files(&self) -> Result<()> {
         let converter = Converter::new(self);
+        let may_gain_room = self.options.removes_sources && self.job.inputs.len() > 1;
+        let crowded_out = Mutex::new(Vec::new());
         self.context.on_threads(self.driver_count(), |_| {
             let mut removals = Removals::new(self);
             while let Some(index) = self.next()? {
                 match self.attempt(index, || converter.convert(index), |it| it.as_ref().err()) {
                     Ok(removal) => removals.add(removal),
+                    Err(FileOutcome::Failed(error)) if may_gain_room && is_disk_full(&error) => {
+                        lock(&crowded_out).push(index);
+                        removals.settle();
+                    }
                     Err(outcome) => self.report(index, outcome),
                 }
             }
             removals.settle();
             Ok(())
-        })
+        })?;
+
+        // Each removal makes room, so what did not fit gets the disk to itself, smallest first.
+        let mut crowded_out = lock(&crowded_out);
+        crowded_out.sort_by_key(|index| self.job.inputs[*index].size_bytes());
+        let mut removals = Removals::new(self);
+        for &index in crowded_out.iter() {
+            self.context.control.cancel.check()?;
+            match converter.convert(index) {
+                Ok(removal) => removals.add(removal),
+                Err(outcome) => self.report(index, outcome),
+            }
+            removals.settle();
+        }
+        Ok(())
     }
 
     fn join(&self) -> Result<()> {
@@ -253,6 +275,10 @@ impl Run<'_> {
     ) -> Content {
         Content::new(self.context, path, codec, self.options.salvages, stored)
     }
+}
+
+fn is_disk_full(error: &Error) -> bool {
+    matches!(error, Error::Io { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded))
 }
 
 /// Whether `input` is taken as it is stored, and so could end up compressed twice.

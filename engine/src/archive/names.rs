@@ -1,46 +1,21 @@
 //! What a file's result is called. The rules are bzip2's, extended to the other codecs.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use pipemill_codecs::Codec;
 
 use super::{PerFile, PerFileTarget, is_verbatim};
-use crate::input::Input;
+use crate::input::{Input, split_suffix};
 
 pub const NOT_COMPRESSED: &str = "is not compressed";
 pub const COMPRESSED: &str = "is already compressed";
 
-/// Suffixes besides each codec's own, and what each becomes when decompressed.
-const OTHER_SUFFIXES: [(&str, Codec, &str); 7] = [
-    ("bz", Codec::Bzip2, ""),
-    ("tbz", Codec::Bzip2, "tar"),
-    ("tbz2", Codec::Bzip2, "tar"),
-    ("tgz", Codec::Gzip, "tar"),
-    ("txz", Codec::Xz, "tar"),
-    ("tzst", Codec::Zstd, "tar"),
-    ("zstd", Codec::Zstd, ""),
-];
-
 /// Archives that no codec of ours reads, and that a walk leaves alone.
 const FOREIGN_SUFFIXES: [&str; 9] = ["7z", "br", "jar", "lz", "lzma", "lzo", "rar", "Z", "zip"];
 
-/// The codec that the suffix of `path` names, and the name of its content.
-fn split(path: &Path) -> Option<(Codec, PathBuf)> {
-    let suffix = path.extension()?;
-    let other = || {
-        let mut others = OTHER_SUFFIXES.into_iter();
-        let (_, codec, plain) = others.find(|other| suffix.eq_ignore_ascii_case(other.0))?;
-        Some((codec, plain))
-    };
-    let own = Codec::from_suffix(suffix.as_bytes()).map(|codec| (codec, ""));
-    let (codec, plain_suffix) = own.or_else(other)?;
-    Some((codec, path.with_extension(plain_suffix)))
-}
-
 /// Whether the suffix of `path` is one of `codec`'s, such as `.tbz2` for bzip2.
 pub fn is_named_for(path: &Path, codec: Codec) -> bool {
-    split(path).is_some_and(|(named, _)| named.suffix() == codec.suffix())
+    split_suffix(path).is_some_and(|(named, _)| named.suffix() == codec.suffix())
 }
 
 /// Where the result for `input` goes, or why there is none. `codec` is the one written.
@@ -55,7 +30,7 @@ pub fn target(
         (PerFileTarget::Under(root), None) => root.join(input.path.file_name().unwrap_or_default()),
         _ => input.path.clone(),
     };
-    let plain = split(&path).map(|(_, plain)| plain);
+    let plain = split_suffix(&path).map(|(_, plain)| plain);
     let Some(codec) = codec else {
         let guess = || (!is_found).then(|| path.with_added_extension("out"));
         return plain.or_else(guess).ok_or(NOT_COMPRESSED);

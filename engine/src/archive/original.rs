@@ -16,6 +16,7 @@ use std::time::Duration;
 use tempfile::TempPath;
 
 use super::FileOutcome;
+use crate::control::Observer;
 use crate::error::{Doing, Result};
 use crate::input::{FileId, Input};
 use crate::output::claim::beside;
@@ -59,10 +60,19 @@ impl Original {
     }
 
     /// Whether `path` leads to this file with the same content.
-    pub fn is_unchanged_at(&self, path: &Path) -> bool {
+    pub fn is_unchanged_at(&self, path: &Path) -> Result<bool> {
         let state = |it: &Metadata| (FileId::from(it), it.len(), it.mtime(), it.mtime_nsec());
-        path.metadata()
-            .is_ok_and(|now| state(&now) == state(&self.metadata))
+        match path.metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            now => Ok(state(&now.doing("check", self.path())?) == state(&self.metadata)),
+        }
+    }
+
+    /// Whether the file still has a name, and is no shorter. Otherwise whoever saw its result appear
+    /// may have deleted or emptied it, and the result is the only copy.
+    pub fn is_whole(&self) -> bool {
+        let now = self.file.file().metadata();
+        now.is_ok_and(|now| now.nlink() > 0 && now.len() >= self.metadata.len())
     }
 
     /// Passes if nobody writes to the file, which is at `path`, and nobody has since it was opened.
@@ -70,7 +80,7 @@ impl Original {
         // In this order, a writer that came and went is seen by its change.
         Err(FileOutcome::InUse(match has_writer(self.file.file()) {
             Some(true) => "is open for writing",
-            _ if !self.is_unchanged_at(path) => CHANGED,
+            _ if !self.is_unchanged_at(path)? => CHANGED,
             None if age(&self.metadata) < QUIET_TIME => {
                 "was modified in the last ten minutes, and the system cannot say who has it open"
             }
@@ -79,7 +89,11 @@ impl Original {
     }
 
     /// Removes the file if it is still quiet, and `is_safe` once it has left its name.
-    pub fn remove(&self, is_safe: impl FnOnce() -> Result<()>) -> Result<(), FileOutcome> {
+    pub fn remove(
+        &self,
+        observer: &dyn Observer,
+        is_safe: impl FnOnce() -> Result<()>,
+    ) -> Result<(), FileOutcome> {
         let (path, aside) = (self.path(), beside(self.path(), ASIDE_SUFFIX));
         let mut moved = move_if_free(path, &aside);
         if moved
@@ -89,11 +103,19 @@ impl Original {
             put_back(path)?;
             moved = move_if_free(path, &aside);
         }
+        if moved.is_err() && !self.is_unchanged_at(path)? {
+            return Err(FileOutcome::InUse(CHANGED));
+        }
         moved.doing("remove", path)?;
         let remove = || Ok(is_safe().and_then(|()| fs::remove_file(&aside).doing("remove", path))?);
         let removed = self.check_quiet(&aside).and_then(|()| remove());
-        if removed.is_err() {
-            put_back(path)?;
+        if removed.is_err()
+            && let Some(kept) = put_back(path)?.filter(|kept| kept != path)
+        {
+            let (path, kept) = (path.display(), kept.display());
+            observer.warning(&format!(
+                "{path}: is now {kept}, as a new file has its name"
+            ));
         }
         removed
     }

@@ -58,7 +58,9 @@ impl<'a> Removals<'a> {
     }
 
     pub fn settle(&mut self) {
+        let cancel = &self.run.context.control.cancel;
         self.step(|it| {
+            cancel.check()?;
             Ok(it
                 .result
                 .file()
@@ -82,13 +84,17 @@ impl<'a> Removals<'a> {
                     sync_folder_of(target)?;
                     synced.insert(folder_of(target).to_owned());
                 }
-                removal.original.remove(|| check_named(&removal.result))
+                let observer = &*self.run.context.control.observer;
+                removal
+                    .original
+                    .remove(observer, || check_named(&removal.result))
             };
             let outcome = finish().err().unwrap_or_else(|| FileOutcome::Done {
                 result: Some((target.to_owned(), removal.result.size_bytes())),
                 flaw: None,
             });
-            if matches!(outcome, FileOutcome::InUse(_)) && is_new.contains(&removal.index) {
+            let is_live = matches!(outcome, FileOutcome::InUse(_));
+            if is_live && is_new.contains(&removal.index) && removal.original.is_whole() {
                 // If it stays, it is a sound archive of what the source held.
                 let _ = fs::remove_file(target);
             }

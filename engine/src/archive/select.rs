@@ -1,6 +1,7 @@
 //! From the names that a user gives to the files that a [`PerFile`] job works on.
 
 use std::fs::Metadata;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -73,6 +74,10 @@ fn compile(globs: &[String]) -> Result<GlobSet> {
     GlobSet::new(globs.map_err(invalid)?).map_err(invalid)
 }
 
+fn is_not_found(error: &Error) -> bool {
+    matches!(error, Error::Io { source, .. } if source.kind() == ErrorKind::NotFound)
+}
+
 struct Lister<'a> {
     selection: &'a Selection,
     job: &'a PerFile,
@@ -91,7 +96,7 @@ impl Lister<'_> {
             self.selected.inputs.push(Input::stdin()?);
         } else if self.job.target.is_files() {
             // Never a glob: a rerun with `a[1].log` must not go on to remove `a1.log`.
-            if self.may_tidy() && name.symlink_metadata().is_err() {
+            if self.may_tidy() {
                 original::put_back(name)?;
             }
             self.add_path(name)?;
@@ -124,11 +129,15 @@ impl Lister<'_> {
     fn walk(&mut self, root: &Path) {
         let found = files_under(root, false, |name| {
             let is_hidden = self.selection.skips_dot_names && name.as_bytes().starts_with(b".");
-            !is_hidden && !claim::is_staging(name) && !self.excludes.is_match(name)
+            let is_leftover =
+                claim::is_temporary(name) || original::name_before_removal(name.as_ref()).is_some();
+            is_leftover || !is_hidden && !claim::is_staging(name) && !self.excludes.is_match(name)
         });
         for entry in found {
             let added = entry.and_then(|(path, metadata)| self.add_found(root, path, &metadata));
-            self.selected.errors.extend(added.err());
+            // Files come and go in a live folder, but a reader of them all must hear of that.
+            let matters = |error: &Error| !self.job.target.is_files() || !is_not_found(error);
+            self.selected.errors.extend(added.err().filter(matters));
         }
     }
 

@@ -1,11 +1,22 @@
 //! Which codec an input is stored in.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use pipemill_codecs::{Bytes, Codec};
 
 use crate::error::{Error, Result};
+
+/// Suffixes besides each codec's own, and what each becomes when decompressed.
+const OTHER_SUFFIXES: [(&str, Codec, &str); 7] = [
+    ("bz", Codec::Bzip2, ""),
+    ("tbz", Codec::Bzip2, "tar"),
+    ("tbz2", Codec::Bzip2, "tar"),
+    ("tgz", Codec::Gzip, "tar"),
+    ("txz", Codec::Xz, "tar"),
+    ("tzst", Codec::Zstd, "tar"),
+    ("zstd", Codec::Zstd, ""),
+];
 
 /// How an input's stored bytes become its content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,8 +66,21 @@ impl Decoding {
     }
 }
 
+/// The codec that the suffix of `path` names, and the name of its content.
+pub(crate) fn split_suffix(path: &Path) -> Option<(Codec, PathBuf)> {
+    let suffix = path.extension()?;
+    let other = || {
+        let mut others = OTHER_SUFFIXES.into_iter();
+        let (_, codec, plain) = others.find(|other| suffix.eq_ignore_ascii_case(other.0))?;
+        Some((codec, plain))
+    };
+    let own = Codec::from_suffix(suffix.as_bytes()).map(|codec| (codec, ""));
+    let (codec, plain_suffix) = own.or_else(other)?;
+    Some((codec, path.with_extension(plain_suffix)))
+}
+
 fn named_by_suffix(path: &Path) -> Option<Codec> {
-    Codec::from_suffix(path.extension()?.as_bytes())
+    split_suffix(path).map(|(codec, _)| codec)
 }
 
 /// A few letters with no line end may be a signature that was cut short.

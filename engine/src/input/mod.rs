@@ -15,6 +15,7 @@ use std::sync::Arc;
 pub use content::{Content, Flaw};
 pub(crate) use content::{Peeked, Stored};
 pub use decoding::Decoding;
+pub(crate) use decoding::split_suffix;
 pub(crate) use list::expand_glob;
 pub use list::{Listing, list};
 
@@ -146,6 +147,13 @@ impl Input {
         let file = self.open_descriptor()?;
         let metadata = file.metadata().doing("open", &self.path)?;
         Ok((OpenFile::new(file, &self.path, metadata.len()), metadata))
+    }
+
+    /// Whether its name no longer leads to the file that was listed, as after a log's rotation.
+    pub(crate) fn has_left_its_name(&self) -> bool {
+        let is_other = |now: Metadata| FileId::from(&now) != self.id;
+        let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound;
+        !self.is_stdin() && self.path.metadata().map_or_else(is_gone, is_other)
     }
 
     fn open_descriptor(&self) -> Result<File> {

@@ -6,7 +6,9 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
-use pipemill_engine::{Counter, Counters, Error, FileOutcome, Flaw, Input, Observer, PerFile};
+use pipemill_engine::{
+    Counter, Counters, Error, FileOutcome, Flaw, Input, Observer, PerFile, PerFileTarget,
+};
 
 use super::Action;
 use crate::console::Console;
@@ -48,6 +50,11 @@ impl Tally {
         self.removes_sources
             .store(per_file.removes_sources, Relaxed);
         self.skipped.add(skipped_count);
+        if skipped_count > 0 && per_file.target == PerFileTarget::Joined {
+            self.warning(&format!(
+                "links and special files in folders are not read: {skipped_count} skipped"
+            ));
+        }
     }
 
     /// Writes a line to standard output. If nobody reads it, nobody wants it.

@@ -84,6 +84,12 @@ fn a_walk_takes_what_is_asked_for_and_keeps_attributes() {
 }
 
 #[test]
+fn printing_a_folder_tells_of_the_links_that_it_leaves_out() {
+    let script = "mkdir d; echo a > d/a; ln -s a d/b; pipemill cat d";
+    Sandbox::new().bash(script).prints("a\n").says("1 skipped");
+}
+
+#[test]
 fn odd_names_stay_names() {
     let sandbox = Sandbox::new();
     let long = "n".repeat(251);
@@ -151,8 +157,14 @@ fn an_archive_without_its_signature_is_not_passed_off_as_plain() {
     sandbox
         .write("short.bz2", "BZh91AY")
         .write("zeroed.gz", [0; 99])
+        .write("d/zeroed.tgz", [0; 99])
         .write("text.gz", "plain\n");
-    for command in ["cat short.bz2", "cat zeroed.gz", "run zeroed.gz"] {
+    for command in [
+        "cat short.bz2",
+        "cat zeroed.gz",
+        "run zeroed.gz",
+        "test -r d",
+    ] {
         let ran = sandbox.bash(&format!("! pipemill {command}"));
         ran.prints("").says(command.split(' ').next_back().unwrap());
     }

@@ -92,12 +92,14 @@ fn what_a_killed_run_left_is_put_in_order() {
     let script = "mkdir d; cd d
         echo a > .a.pipemill-rm; echo a | pipemill compress > a.bz2; echo half > .gone.bz2.pipemill-tmp
         echo b > b; echo half > .b.bz2.pipemill-tmp
-        pipemill compress -r --rm .
+        pipemill compress -r --rm --exclude '.*' .
         echo c > .c.pipemill-rm; pipemill compress --rm c
         ls -A; pipemill cat .";
     sandbox
         .bash(script)
         .prints("a.bz2\nb.bz2\nc.bz2\na\nb\nc\n");
+    let script = "echo old > .e.pipemill-rm; echo new > e; pipemill compress e; cat e.kept-*";
+    sandbox.bash(script).prints("old\n");
 }
 
 #[test]
