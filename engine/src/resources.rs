@@ -65,8 +65,8 @@ pub struct Resources {
     /// How many programs, and how many blocks, are worked on at once. By default, the CPUs that
     /// affinity and cgroup allow.
     pub jobs: Option<usize>,
-    /// The job's own memory, not its children's. By default, a third of RAM or of the cgroup's
-    /// limit, whichever is lower.
+    /// The job's own memory, not its children's. By default, a third of the lowest of RAM, the
+    /// cgroup's limit and the process's own.
     pub memory_bytes: Option<u64>,
     /// Where data waits that outgrows memory. By default `$TMPDIR`, or else `/var/tmp`, which
     /// unlike `/tmp` is on disk.
@@ -120,7 +120,7 @@ impl Resources {
     }
 }
 
-/// The lowest of RAM and the limits of our cgroup and its ancestors.
+/// The lowest of RAM, `ulimit -v` and `-d`, and the limits of our cgroup and its ancestors.
 fn machine_memory_bytes() -> u64 {
     let info = rustix::system::sysinfo();
     let ram_bytes = info.totalram as u64 * u64::from(info.mem_unit);
@@ -141,7 +141,8 @@ fn machine_memory_bytes() -> u64 {
             limit.trim().parse().ok()
         })
     });
-    limits.fold(ram_bytes, u64::min)
+    let own_limits = [Resource::As, Resource::Data].map(|resource| getrlimit(resource).current);
+    (limits.chain(own_limits.into_iter().flatten())).fold(ram_bytes, u64::min)
 }
 
 /// The part of a budget that decides where inputs are cut. A resumed job keeps its first one.

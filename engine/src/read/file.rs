@@ -11,6 +11,7 @@ use pipemill_codecs::{BUFFER_BYTES, Bytes, InOrder, Scratch, Source};
 use super::read_at;
 use crate::context::Context;
 use crate::error::{Doing, Error, Result};
+use crate::resources::ReaderKind;
 
 /// A regular file that is open for reading, up to the size that it had when listed.
 #[derive(Clone)]
@@ -51,8 +52,7 @@ impl OpenFile {
         let available = self.0.size_bytes.saturating_sub(offset);
         let length = available.min(length.min(BUFFER_BYTES) as u64) as usize;
         let reader = &context.reader;
-        let read =
-            |scratch: &mut Scratch| self.read_exact(scratch, reader.uses_ring, offset, length);
+        let read = |scratch: &mut Scratch| self.read_exact(scratch, reader.kind, offset, length);
         reader.lanes.run(read)
     }
 
@@ -80,11 +80,11 @@ impl OpenFile {
     fn read_exact(
         &self,
         scratch: &mut Scratch,
-        uses_ring: bool,
+        kind: ReaderKind,
         offset: u64,
         length: usize,
     ) -> Result<Bytes> {
-        let piece = read_at(scratch, uses_ring, self.file(), offset, length);
+        let piece = read_at(scratch, kind, self.file(), offset, length);
         let piece = piece.doing("read", self.path())?;
         if piece.len() < length {
             return Err(self.shrunk());
@@ -136,9 +136,9 @@ impl FileSource {
             if range.is_empty() && self.ahead.is_empty() {
                 return Some(file.read_at(&self.context, offset, length));
             }
-            let (file, uses_ring) = (file.clone(), self.context.reader.uses_ring);
+            let (file, kind) = (file.clone(), self.context.reader.kind);
             self.ahead
-                .push(move |scratch| file.read_exact(scratch, uses_ring, offset, length));
+                .push(move |scratch| file.read_exact(scratch, kind, offset, length));
         }
         self.ahead.pop()
     }

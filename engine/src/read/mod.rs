@@ -30,7 +30,8 @@ const LANES_MAX: usize = 8;
 #[derive(Clone)]
 pub(crate) struct Reader {
     lanes: Workers,
-    uses_ring: bool,
+    /// `Auto` only where the probe got a ring.
+    kind: ReaderKind,
 }
 
 impl Reader {
@@ -47,22 +48,23 @@ impl Reader {
             })?),
         };
         let lanes = Workers::new(lane_count.min(LANES_MAX));
-        let uses_ring = ring.is_some();
+        let kind = ring.as_ref().map_or(ReaderKind::Pread, |_| kind);
         lanes.run(|scratch| *scratch.get() = ring);
         let lanes = counters.metered(&lanes, Stage::Read);
-        Ok(Self { lanes, uses_ring })
+        Ok(Self { lanes, kind })
     }
 }
 
 /// Reads `length` bytes from `offset`, or as many as the file has there.
 fn read_at(
     scratch: &mut Scratch,
-    uses_ring: bool,
+    kind: ReaderKind,
     file: &File,
     offset: u64,
     length: usize,
 ) -> io::Result<Bytes> {
-    let fill = |buffer: &mut Vec<u8>, scratch: &mut Scratch| {
+    let mut uses_ring = kind != ReaderKind::Pread;
+    let mut fill = |buffer: &mut Vec<u8>, scratch: &mut Scratch| {
         while buffer.len() < length {
             let (offset, wanted) = (offset + buffer.len() as u64, length - buffer.len());
             let count = if uses_ring {
@@ -72,6 +74,8 @@ fn read_at(
             };
             match count {
                 Ok(0) => break,
+                // A further ring can be refused, for locked memory or descriptors.
+                Err(_) if uses_ring && kind == ReaderKind::Auto => uses_ring = false,
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
                 _ => {}
             }
