@@ -127,7 +127,7 @@ pub(crate) fn run_task<'a>(
     mut task: Task<'a>,
     retries: u32,
     mut open_feed: impl FnMut() -> Result<Feed<'a>>,
-    (gather, place, ticket): Delivery<'a>,
+    (gather, place, mut ticket): Delivery<'a>,
 ) -> Result<()> {
     loop {
         let mut attempt = gather.attempt(&task, place)?;
@@ -135,11 +135,14 @@ pub(crate) fn run_task<'a>(
         let ran = control.counters.attempt(
             task.role.into(),
             || task.describe_input(),
-            || step.run(&task, open_feed()?, &mut attempt),
+            || {
+                step.run(&task, open_feed()?, &mut attempt)?;
+                Ok(attempt.commit(ticket.take()))
+            },
             is_failure,
         );
         match ran {
-            Ok(()) => return attempt.commit(ticket),
+            Ok(committed) => return committed,
             Err(Error::Program(failure)) if task.attempt < retries => {
                 control.cancel.check()?;
                 control.counters.retried_attempts.add(1);

@@ -75,7 +75,7 @@ impl Results {
                 stages.extend(default.map(|it| {
                     Rate::new(it.name(), it.compress_bytes_per_second, self.content_bytes)
                 }));
-                "`pipemill compress`"
+                "compressing"
             };
         stages.sort_by(|a, b| b.projected_seconds.total_cmp(&a.projected_seconds));
         let [slowest, next] = [0, 1].map(|rank| &stages[rank.min(stages.len() - 1)]);
@@ -182,15 +182,18 @@ impl Results {
         };
         let families = self.codecs.chunk_by(|a, b| a.codec == b.codec);
         let marks = html! {
-            @for family in families {
+            @for family in families.clone() {
                 (chart.line(family[0].codec, &family.iter().map(point).collect::<Vec<_>>()))
             }
             @for it in &self.codecs {
-                @let tip = format!("{}, {:.1}:1", format_rate(it.compress_bytes_per_second), it.ratio);
-                (chart.dot(it.codec, point(it), &it.name(), &tip))
+                @let tip = format!("{}: {}, {:.1}:1", it.name(), format_rate(it.compress_bytes_per_second), it.ratio);
+                (chart.dot(it.codec, point(it), &it.level.to_string(), &tip))
             }
         };
-        chart.draw("Speed against ratio", "speed of compression", marks)
+        html! {
+            (page::legend(families.map(|family| family[0].codec)))
+            (chart.draw("Speed against ratio", "speed of compression; each dot is a level", marks))
+        }
     }
 }
 

@@ -21,7 +21,7 @@ const PIECES_MIN: usize = 36;
 const FILES_PER_WINDOW: usize = 200;
 
 /// After this, a slow disk or codec gives a smaller sample.
-const PATIENCE: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_millis(1500);
 
 pub struct Sample {
     /// Whole lines of one file each, in an order in which any first few are a fair sample.
@@ -83,25 +83,30 @@ impl Sample {
             (&inputs[parts[0].0], ranges)
         });
         let files = scatter(files.collect());
-        let covered_bytes: u64 = files.iter().map(|(_, ranges)| length(ranges)).sum();
-        let (started, workers) = (Instant::now(), Workers::new(bench.resources.jobs()));
-
-        let mut by_file = Vec::new();
-        let (mut stored, mut content, mut decode_seconds) = (0.0, 0.0, 0.0);
-        for (input, ranges) in files {
-            if started.elapsed() > PATIENCE {
-                break;
-            }
-            let weight = length(&ranges) as f64;
-            let wanted_bytes = (piece_count * PIECE_BYTES) as f64 * weight / covered_bytes as f64;
-            let taken = Taken::from(input, &ranges, wanted_bytes as usize, &workers)?;
-            stored += weight;
-            content += weight * taken.expansion;
-            decode_seconds += weight * taken.seconds_per_byte;
-            by_file.push((input.path.as_path(), taken.pieces));
+        let workers = Workers::new(bench.resources.jobs());
+        // Each file gets the share of the sample that its weight is of all the weights.
+        let take_all = |weights: Vec<f64>| {
+            let scale = (piece_count * PIECE_BYTES) as f64 / weights.iter().sum::<f64>();
+            let started = Instant::now();
+            let shares = files.iter().zip(weights);
+            let taken =
+                shares
+                    .take_while(|_| started.elapsed() < PATIENCE)
+                    .map(|(file, weight)| {
+                        Taken::from(file.0, &file.1, (weight * scale) as usize + 1, &workers)
+                    });
+            taken.collect::<Result<Vec<_>>>()
+        };
+        let mut taken = take_all(files.iter().map(|it| length(&it.1) as f64).collect())?;
+        // Only now is it known how much content each file stands for.
+        if taken.len() > 1 && taken.iter().any(|it| it.decode_seconds > 0.0) {
+            let weights = taken.drain(..).map(|it| it.content_bytes).collect();
+            taken = take_all(weights)?;
         }
-        by_file.sort_by_key(|(path, _)| *path);
-        let pieces = scatter(by_file.into_iter().flat_map(|(_, it)| it).collect());
+        let total = |amount: fn(&Taken) -> f64| taken.iter().map(amount).sum::<f64>();
+        let (stored, content) = (total(|it| it.stored_bytes), total(|it| it.content_bytes));
+        let decode_seconds = total(|it| it.decode_seconds);
+        let pieces = scatter(taken.into_iter().flat_map(|it| it.pieces).collect());
         if pieces.is_empty() {
             return Err(Error::Invalid("the input holds nothing to measure".into()));
         }
@@ -135,13 +140,12 @@ impl Sample {
     }
 }
 
-/// What one file gave.
+/// What one file gave, and what its ranges would hold and take if they were like that.
 struct Taken {
     pieces: Vec<Bytes>,
-    /// Content for each stored byte.
-    expansion: f64,
-    /// Spent decoding, for each stored byte.
-    seconds_per_byte: f64,
+    stored_bytes: f64,
+    content_bytes: f64,
+    decode_seconds: f64,
 }
 
 impl Taken {
@@ -163,28 +167,37 @@ impl Taken {
             (file.read_exact_at(&mut bytes, range.start)).map_err(unreadable)?;
             Ok(Bytes::from(bytes))
         };
+        let stored_bytes = length(ranges) as f64;
         let head = || read(0..Codec::DETECT_BYTES as u64);
         if let Some(codec) = input.decoding.codec(&input.path, head)? {
             let path = input.path.clone();
-            return Self::decoded(&file, codec, wanted, workers)
+            return Self::decoded(&file, codec, stored_bytes, wanted, workers)
                 .map_err(|source| Error::Damaged { path, source });
         }
         let mut pieces = Vec::new();
         for adjoining in ranges.chunk_by(|a, b| a.end == b.start) {
             let start = adjoining[0].start;
-            let end = start + length(adjoining);
+            let share = (wanted as f64 / stored_bytes).min(1.0);
+            let end = start + (length(adjoining) as f64 * share).ceil() as u64;
             pieces.extend(cut(read(start..end)?, start == 0, end == size_bytes));
         }
         Ok(Self {
             pieces,
-            expansion: 1.0,
-            seconds_per_byte: 0.0,
+            stored_bytes,
+            content_bytes: stored_bytes,
+            decode_seconds: 0.0,
         })
     }
 
     /// The decoder reads ahead, so once enough has come it is starved and drained, to learn how
     /// much content the bytes that it took hold.
-    fn decoded(file: &File, codec: Codec, wanted: usize, workers: &Workers) -> io::Result<Self> {
+    fn decoded(
+        file: &File,
+        codec: Codec,
+        stored_bytes: f64,
+        wanted: usize,
+        workers: &Workers,
+    ) -> io::Result<Self> {
         let (has_enough, taken) = (AtomicBool::new(false), Counter::default());
         let source = Tap(file, &has_enough, &taken);
         let mut decoder = Decoder::new(codec, DecodeOptions::default(), workers, source);
@@ -199,11 +212,13 @@ impl Taken {
             kept.extend(&piece[..piece.len().min(wanted - kept.len())]);
             has_enough.store(kept.len() == wanted, Relaxed);
         }
+        let scale = stored_bytes / taken.get() as f64;
         let is_whole = kept.len() < wanted;
         Ok(Self {
             pieces: cut(kept.into(), true, is_whole),
-            expansion: decoded_bytes as f64 / taken.get() as f64,
-            seconds_per_byte: started.elapsed().as_secs_f64() / taken.get() as f64,
+            stored_bytes,
+            content_bytes: decoded_bytes as f64 * scale,
+            decode_seconds: started.elapsed().as_secs_f64() * scale,
         })
     }
 }

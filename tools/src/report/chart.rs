@@ -79,6 +79,11 @@ pub struct Chart {
     pub height: f64,
 }
 
+/// "5 MB", for "5.0 MB".
+fn round(label: &str) -> String {
+    label.replace(".0 ", " ")
+}
+
 fn tenths(pixels: f64) -> f64 {
     (pixels * 10.0).round() / 10.0
 }
@@ -98,12 +103,12 @@ impl Chart {
                 @for (value, label) in &self.x.ticks {
                     @let (x, _) = self.place((*value, self.y.low));
                     line x1=(x) x2=(x) y1=(TOP) y2=(floor) {}
-                    text x=(x) y=(floor + 17.0) text-anchor="middle" { (label) }
+                    text x=(x) y=(floor + 17.0) text-anchor="middle" { (round(label)) }
                 }
                 @for (value, label) in &self.y.ticks {
                     @let (_, y) = self.place((self.x.low, *value));
                     line x1=(LEFT) x2=(WIDTH - RIGHT) y1=(y) y2=(y) {}
-                    text x=(LEFT - 8.0) y=(y + 4.0) text-anchor="end" { (label) }
+                    text x=(LEFT - 8.0) y=(y + 4.0) text-anchor="end" { (round(label)) }
                 }
                 text x=((WIDTH + LEFT - RIGHT) / 2.0) y=(floor + 37.0) text-anchor="middle" { (x_title) }
                 (marks)
