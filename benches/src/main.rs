@@ -139,15 +139,20 @@ impl Bench {
         let (mut summary, mut has_failed) = (String::new(), false);
         for workload in &self.suite.workloads {
             let one = (workload.also_on_one_core && core_count > 1).then_some((1, &one_cpu));
+            let mut one_core_seconds = None;
             for (cores, cpus) in one.into_iter().chain([(core_count, &all_cpus)]) {
                 sched_setaffinity(None, cpus)?;
                 let title = format!("{}, {}", workload.name, format_count(cores as u64, "core"));
                 println!("\n{title}");
-                let verdicts = self.run(workload, cores).unwrap_or_else(|error| {
-                    has_failed = true;
-                    println!("  {error:#}");
-                    vec!["FAILED".into()]
-                });
+                let verdicts = match self.run(workload, cores) {
+                    Ok(heats) if heats.is_empty() => vec!["skipped".into()],
+                    Ok(heats) => verdicts(workload, &heats, &mut one_core_seconds),
+                    Err(error) => {
+                        has_failed = true;
+                        println!("  {error:#}");
+                        vec!["FAILED".into()]
+                    }
+                };
                 for verdict in verdicts {
                     println!("  {verdict}");
                     summary += &format!("  {title:<28}{verdict}\n");
@@ -159,11 +164,12 @@ impl Bench {
         Ok(())
     }
 
-    /// Prints a table for each input, and returns the verdicts on the goals.
-    fn run(&self, workload: &Workload, cores: usize) -> Result<Vec<String>> {
+    /// Prints a table for each input, or why there is none.
+    fn run(&self, workload: &Workload, cores: usize) -> Result<Vec<Heat>> {
         let race = &self.suite.races[&workload.race];
         if let Some(tool) = race.needs.iter().find(|it| !self.installed.contains(*it)) {
-            return Ok(vec![format!("skipped  needs {tool}")]);
+            println!("  needs {tool}");
+            return Ok(Vec::new());
         }
         let mut entrants: Vec<(&Contender, u32)> = Vec::new();
         for contender in race.contenders.iter().filter(|it| workload.admits(it)) {
@@ -189,15 +195,34 @@ impl Bench {
             }
         }
         if heats.is_empty() {
-            return Ok(vec!["skipped  none of the given files suits it".into()]);
+            println!("  none of the given files suits it");
         }
-        for (index, (rival, _)) in entrants.iter().enumerate().skip(1) {
-            let ratio = |heat: &Heat| heat.scores[index].seconds() / heat.scores[0].seconds();
-            let mean = geometric_mean(&heats.iter().map(ratio).collect::<Vec<_>>());
-            if heats.len() > 1 {
-                println!("  {mean:.2}x the speed of {}, geometric mean", rival.name);
-            }
-        }
-        Ok((workload.goals.iter().map(|goal| goal.verdict(&heats))).collect())
+        Ok(heats)
     }
+}
+
+/// Prints the mean ratios, and returns a line for each goal. A run on one core leaves its time in
+/// `one_core_seconds`, for the next to be compared with.
+fn verdicts(
+    workload: &Workload,
+    heats: &[Heat],
+    one_core_seconds: &mut Option<f64>,
+) -> Vec<String> {
+    let mean_seconds = |index: usize| {
+        let seconds = heats.iter().map(|heat| heat.scores[index].seconds());
+        geometric_mean(&seconds.collect::<Vec<_>>())
+    };
+    let rivals = heats[0].scores.iter().enumerate().skip(1);
+    for (index, rival) in rivals.filter(|_| heats.len() > 1) {
+        let speed = mean_seconds(index) / mean_seconds(0);
+        println!("  {speed:.2}x the speed of {}, geometric mean", rival.name);
+    }
+    let scaling = one_core_seconds.replace(mean_seconds(0)).map(|seconds| {
+        format!(
+            "scaling  {:.2}x the speed of one core",
+            seconds / mean_seconds(0)
+        )
+    });
+    let goals = workload.goals.iter().map(|goal| goal.verdict(heats));
+    goals.chain(scaling).collect()
 }
