@@ -101,6 +101,8 @@ pub struct Counters {
     pub reduce_phase: OnceLock<Phase>,
     /// How many of that phase's bytes are done.
     pub reduced_bytes: Counter,
+    /// What the programs of a Hadoop Streaming job counted, by `group,name`, once it has ended.
+    pub reported: OnceLock<Vec<(String, i64)>>,
     pub(crate) trace: OnceLock<Arc<Trace>>,
 }
 

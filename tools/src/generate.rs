@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Command, Subcommand};
+use clap::{Arg, ArgAction, Command, Subcommand, ValueHint};
 use clap_complete::Shell;
 use pipemill_engine::Error;
 
 use crate::console::{Console, Verbosity};
+use crate::streaming::{self, Takes};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -23,14 +24,19 @@ pub enum Generated {
     Man { dir: PathBuf },
 }
 
-pub fn main(wanted: Generated, mut cli: Command) -> ExitCode {
+pub fn main(wanted: Generated, cli: Command) -> ExitCode {
     let (path, written) = match wanted {
         Generated::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut cli, "pipemill", &mut script);
-            ("standard output".into(), io::stdout().write_all(&script))
+            let script = completions(shell, cli);
+            (
+                "standard output".into(),
+                io::stdout().write_all(script.as_bytes()),
+            )
         }
         Generated::Man { dir } => {
+            let usage = streaming::usage().replace('…', "...");
+            let usage = usage.replace("Usage: ", "Usage:\n       ");
+            let cli = cli.mut_subcommand("streaming", |it| it.long_about(usage));
             let cli = cli.mut_subcommands(with_examples);
             let written = std::fs::create_dir_all(&dir);
             let written = written.and_then(|()| clap_mangen::generate_to(cli, &dir));
@@ -47,6 +53,29 @@ pub fn main(wanted: Generated, mut cli: Command) -> ExitCode {
         source,
     });
     ExitCode::FAILURE
+}
+
+/// clap cannot spell `streaming`'s options, which are words after one dash. So it is given long
+/// options with this in front, and the script is mended.
+const ONE_DASH: &str = "ONE_DASH_";
+
+fn completions(shell: Shell, cli: Command) -> String {
+    let options = streaming::OPTIONS.iter().map(|option| {
+        let name: &str = format!("{ONE_DASH}{}", option.name).leak();
+        let argument = Arg::new(name).long(name).help(option.about);
+        match option.takes {
+            Takes::Nothing => argument.action(ArgAction::SetTrue),
+            _ => argument
+                .action(ArgAction::Append)
+                .value_name(option.name)
+                .value_hint(ValueHint::AnyPath),
+        }
+    });
+    let mut cli = cli.mut_subcommand("streaming", |it| it.args(options));
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut cli, "pipemill", &mut script);
+    let script = String::from_utf8_lossy(&script).replace(&format!("--{ONE_DASH}"), "-");
+    script.replace(&format!("-l {ONE_DASH}"), "-o ")
 }
 
 /// A man page leaves out what `--help` leads with, so that becomes its description.

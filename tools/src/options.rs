@@ -58,6 +58,7 @@ impl SharedOptions {
         Session {
             console: self.console(),
             report: self.report.clone(),
+            logs_percentages: false,
         }
     }
 

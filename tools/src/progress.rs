@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pipemill_engine::{Counters, Job, PerFileTarget, Target};
+use pipemill_engine::{Counter, Counters, Job, PerFileTarget, Target};
 use rustix::fs::{FileType, fstat};
 
 use crate::units::{format_rate, format_ratio, format_seconds, format_size};
@@ -13,6 +13,8 @@ use crate::units::{format_rate, format_ratio, format_seconds, format_size};
 pub const FIRST_SHOWN: Duration = Duration::from_millis(400);
 
 pub const INTERVAL: Duration = Duration::from_millis(200);
+
+pub const LOG_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Progress {
     counters: Arc<Counters>,
@@ -42,6 +44,19 @@ impl Progress {
 
     pub fn elapsed(&self) -> Duration {
         self.started.elapsed()
+    }
+
+    /// How far each phase has got, in Hadoop's words.
+    pub fn percentages(&self) -> String {
+        let percent = |done: &Counter, total: u64| done.get().min(total) * 100 / total.max(1);
+        let counters = &self.counters;
+        match counters.reduce_phase.get() {
+            Some(phase) => percentages(100, percent(&counters.reduced_bytes, phase.total_bytes)),
+            None => percentages(
+                percent(&counters.input_bytes, self.input_bytes_total.unwrap_or(0)),
+                0,
+            ),
+        }
     }
 
     /// Such as "mapping 42%, 1.2 GB of 2.9 GB, 310.0 MB/s, 12.1:1, 5 s left, 1 failed".
@@ -84,6 +99,10 @@ impl Progress {
         let parts = [Some(format_rate(rate)), ratio, left, failed];
         (parts.iter().flatten()).fold(format!("{phase} {amount}"), |line, it| line + ", " + it)
     }
+}
+
+pub fn percentages(map: u64, reduce: u64) -> String {
+    format!("map {map}% reduce {reduce}%")
 }
 
 /// Whether the job prints text that is likely to reach the terminal, by itself or through a pager.

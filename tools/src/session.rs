@@ -1,5 +1,6 @@
 //! Runs a job in a process that can be interrupted, watched and asked how it is doing.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
@@ -33,6 +34,8 @@ const ROOMY_MEMORY_BYTES_MIN: u64 = 128 << 20;
 pub struct Session {
     pub console: Console,
     pub report: Option<ReportFile>,
+    /// Whether Hadoop's "map 40% reduce 0%" is logged where no progress line can be shown.
+    pub logs_percentages: bool,
 }
 
 /// Runs a job within a session.
@@ -63,12 +66,19 @@ impl Session {
             Arc::clone(&may_stall),
             self.console,
         )?;
-        let result = work(&|job| {
+        let report = Cell::new(None);
+        let mut result = work(&|job| {
             may_stall.store(writes_in_place(job), Relaxed);
             let progress = progress.get_or_init(|| Progress::new(job, &control.counters));
-            self.trace(job, control, progress)
+            self.trace(job, control, progress, &report)
         });
         let broken_pipe = matches!(result, Err(Error::OutputClosed)).then_some(SIGPIPE);
+        if let Some((file, report)) = self.report.as_ref().zip(report.take()) {
+            match file.write(&report.close(&control.counters)) {
+                Err(error) if result.is_err() => self.console.error(&error),
+                written => result = result.and(written),
+            }
+        }
         if let Some(signal) = received.get().copied().or(broken_pipe) {
             emulate_default_handler(signal)?;
         }
@@ -76,7 +86,13 @@ impl Session {
     }
 
     /// Runs `job`, and says where its time went if somebody wants to know.
-    fn trace(&self, job: &Job, control: &Control, progress: &Progress) -> Result<()> {
+    fn trace(
+        &self,
+        job: &Job,
+        control: &Control,
+        progress: &Progress,
+        kept: &Cell<Option<JobReport>>,
+    ) -> Result<()> {
         if (job.resources.memory_bytes).is_some_and(|bytes| bytes < ROOMY_MEMORY_BYTES_MIN) {
             allocate_frugally();
         }
@@ -85,17 +101,13 @@ impl Session {
             control.counters.start_trace();
         }
         let mut throughput = Throughput::default();
-        let mut result = self.watch(job, control, progress, &mut throughput);
+        let result = self.watch(job, control, progress, &mut throughput);
         if is_traced {
             let report = JobReport::new(job, &control.counters, &result, throughput);
             if result.is_ok() {
                 self.console.detail(report.time_spent());
             }
-            match self.report.as_ref().map(|file| file.write(&report)) {
-                Some(Err(error)) if result.is_err() => self.console.error(&error),
-                Some(Err(error)) => result = Err(error),
-                _ => {}
-            }
+            kept.set(Some(report));
         }
         result
     }
@@ -109,9 +121,17 @@ impl Session {
         throughput: &mut Throughput,
     ) -> Result<()> {
         let is_shown = self.console.has_audience() && !progress::would_mingle(job);
+        let is_logged = self.logs_percentages && !is_shown;
+        let mut logged = String::new();
+        let mut log = |percentages: String| {
+            if percentages != logged {
+                self.console.note(&percentages);
+                logged = percentages;
+            }
+        };
         let (running, ended) = mpsc::channel::<()>();
         let result = thread::scope(|scope| {
-            let throughput = &mut *throughput;
+            let (throughput, log) = (&mut *throughput, &mut log);
             let look = move || {
                 let mut due = progress::FIRST_SHOWN;
                 while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
@@ -120,19 +140,28 @@ impl Session {
                     if is_shown && elapsed >= due {
                         console::show_progress(&progress.line());
                         due = elapsed + progress::INTERVAL;
+                    } else if is_logged && elapsed >= due {
+                        log(progress.percentages());
+                        due = elapsed + progress::LOG_INTERVAL;
                     }
                 }
                 if is_shown {
                     console::show_progress("");
                 }
             };
-            if is_shown || self.report.is_some() {
+            if is_shown || is_logged || self.report.is_some() {
                 let builder = thread::Builder::new().name("progress".into());
                 builder.spawn_scoped(scope, look)?;
             }
             let _running = running;
             job.run(control)
         });
+        if is_logged && result.is_ok() {
+            log(progress::percentages(
+                100,
+                job.reduce.as_ref().map_or(0, |_| 100),
+            ));
+        }
         throughput.push(progress.elapsed(), &control.counters);
         result
     }

@@ -96,6 +96,15 @@ impl Totals {
         groups
     }
 
+    /// The same, by `group,name`.
+    pub(super) fn reported(&self) -> Vec<(String, i64)> {
+        let user = lock(&self.user);
+        let named = user
+            .iter()
+            .map(|(key, it)| (String::from_utf8_lossy(key).into(), *it));
+        named.collect()
+    }
+
     pub(super) fn commit(&self, role: Role, tally: &Tally, reported: UserCounters) -> Result<()> {
         for (total, part) in self
             .of(role)

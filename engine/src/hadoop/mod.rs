@@ -102,7 +102,9 @@ fn reduce(shuffle: &Shuffle, tasks: &Arc<Tasks>) -> Reduce {
 impl Prepared {
     /// Has `run` run the job, as by [`Job::run`], and completes its output.
     pub fn run(&self, control: &Control, run: impl FnOnce(&Job) -> Result<()>) -> Result<()> {
-        run(&self.job)?;
+        let result = run(&self.job);
+        (control.counters.reported).get_or_init(|| self.totals().reported());
+        result?;
         if let (Some(existing), Target::Folder(own)) =
             (&self.existing_folder, &self.job.output.target)
         {

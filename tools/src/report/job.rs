@@ -29,7 +29,9 @@ pub struct JobReport {
     pub jobs: usize,
     pub input_count: usize,
     pub first_inputs: Vec<String>,
-    pub counters: BTreeMap<String, u64>,
+    pub counters: BTreeMap<&'static str, u64>,
+    /// From `reporter:counter:` lines, by `group,name`.
+    pub program_counters: BTreeMap<String, i64>,
     pub stages: Vec<StageTime>,
     pub partition_bytes: Vec<u64>,
     pub throughput: Throughput,
@@ -99,14 +101,23 @@ impl JobReport {
             input_count: job.inputs.len(),
             first_inputs: inputs.map(|it| it.path.display().to_string()).collect(),
             counters: named(counters),
+            program_counters: BTreeMap::new(),
             stages,
             partition_bytes: trace.partition_bytes(),
             throughput,
             timeline: timeline.collect(),
-            messages: console::take_transcript(),
+            messages: String::new(),
         };
         report.limit = limit::explain(&report);
         report
+    }
+
+    /// Adds what has been counted and said since the job ended.
+    pub fn close(mut self, counters: &Counters) -> Self {
+        let reported = counters.reported.get().into_iter().flatten();
+        self.program_counters.extend(reported.cloned());
+        self.messages = console::take_transcript();
+        self
     }
 
     pub fn stage_table(&self) -> Table {
@@ -156,7 +167,7 @@ fn stage_times(counters: &Counters) -> Vec<StageTime> {
     stages
 }
 
-fn named(counters: &Counters) -> BTreeMap<String, u64> {
+fn named(counters: &Counters) -> BTreeMap<&'static str, u64> {
     let all = [
         ("input_bytes", &counters.input_bytes),
         ("output_bytes", &counters.output_bytes),
@@ -164,13 +175,15 @@ fn named(counters: &Counters) -> BTreeMap<String, u64> {
         ("spilled_bytes", &counters.spilled_bytes),
         ("map_tasks", &counters.map_tasks),
         ("reduce_tasks", &counters.reduce_tasks),
+        ("restored_tasks", &counters.restored_tasks),
+        ("bad_lines", &counters.bad_lines),
         ("failed_attempts", &counters.failed_attempts),
         ("retried_attempts", &counters.retried_attempts),
         ("combine_input_records", &counters.combine_input_records),
         ("combine_output_records", &counters.combine_output_records),
         ("reduce_input_records", &counters.reduce_input_records),
     ];
-    all.map(|(name, it)| (name.to_owned(), it.get())).into()
+    all.map(|(name, it)| (name, it.get())).into()
 }
 
 fn peak_memory_bytes() -> Option<u64> {

@@ -29,8 +29,11 @@ impl Report for JobReport {
 
     fn body(&self) -> Markup {
         let mut counters = Table::new(&["counter", "value"]);
-        for (name, value) in &self.counters {
-            counters.row([name.clone(), value.to_string()]);
+        for (name, value) in self.counters.iter().filter(|(_, value)| **value > 0) {
+            counters.row([name.replace('_', " "), value.to_string()]);
+        }
+        for (name, value) in &self.program_counters {
+            counters.row([name.replacen(',', ": ", 1), value.to_string()]);
         }
         html! {
             (self.headline())

@@ -30,7 +30,9 @@ use clap::Args;
 use pipemill_engine::{Control, Error, Result};
 
 use arguments::Arguments;
+pub use manual::usage;
 use options::Opt;
+pub use options::{OPTIONS, Takes};
 use properties::Properties;
 
 use crate::console::{Console, Verbosity};
@@ -156,7 +158,12 @@ fn run(words: &[OsString]) -> Result<(), Failure> {
     });
     let (control, mut status) = (Control::new(Arc::new(console)), Status::Failed);
     let report = properties.parsed(&catalog::REPORT, |path| ReportFile::new(path.into()))?;
-    let result = Session { console, report }.attend(&control, |run| {
+    let session = Session {
+        console,
+        report,
+        logs_percentages: true,
+    };
+    let result = session.attend(&control, |run| {
         let host = Host {
             console,
             control: &control,

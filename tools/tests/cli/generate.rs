@@ -10,10 +10,10 @@ fn bash_completes_commands_options_and_values() {
             _pipemill pipemill \"${@: -1}\" \"${COMP_WORDS[$# - 1]}\"
             echo \"${COMPREPLY[@]}\"
         }
-        offer dec; offer run --chunk; offer compress --codec z";
+        offer dec; offer run --chunk; offer compress --codec z; offer streaming -numR";
     Sandbox::new()
         .bash(script)
-        .prints("decompress\n--chunk-size\nzstd\n");
+        .prints("decompress\n--chunk-size\nzstd\n-numReduceTasks\n");
 }
 
 #[test]
@@ -22,10 +22,10 @@ fn zsh_and_fish_load_their_completions() {
     let script = "pipemill generate completions zsh > _pipemill
         zsh -fc 'autoload compinit; compinit -D; source ./_pipemill; echo $_comps[pipemill]'
         HOME=$PWD fish -c 'pipemill generate completions fish | source
-            complete -C \"pipemill run --chunk\"' | cut -f1";
+            complete -C \"pipemill streaming -numR\"; complete -C \"pipemill run --chunk\"' | cut -f1";
     Sandbox::new()
         .bash(script)
-        .prints("_pipemill\n--chunk-size\n");
+        .prints("_pipemill\n-numReduceTasks\n--chunk-size\n");
 }
 
 #[test]
@@ -35,6 +35,7 @@ fn each_command_has_a_man_page_with_its_options_and_examples() {
     sandbox.bash("pipemill generate man pages").succeeds();
     let cases = [
         ("pipemill", "pipemill-bench(1)"),
+        ("pipemill-streaming", "-numReduceTasks N"),
         ("pipemill-run", "--chunk-size"),
         ("pipemill-compress", " pipemill compress -r --rm"),
     ];

@@ -132,3 +132,21 @@ fn partition_sizes_are_those_of_the_parts() {
         Value::from(sizes)
     );
 }
+
+#[test]
+fn streaming_logs_hadoops_percentages_and_reports_its_programs_counters() {
+    let sandbox = Sandbox::new();
+    let mapper = "echo reporter:counter:Logs,Odd lines,-3 >&2; cat";
+    sandbox
+        .write("log", log_lines(1, 50_000))
+        .write("map.sh", mapper);
+    let script = "pipemill streaming -D pipemill.report=r.json -input log -output out \
+        -file map.sh -mapper 'sh map.sh' -reducer cat -numReduceTasks 2";
+    let ran = sandbox.bash(script);
+    ran.says("map 100% reduce 100%\n").succeeds();
+    let report = json(&sandbox, "r.json");
+    assert_eq!(report["program_counters"]["Logs,Odd lines"], -3);
+    assert_eq!(report["counters"]["input_bytes"], sandbox.read("log").len());
+    assert_eq!(report["partition_bytes"].as_array().unwrap().len(), 2);
+    assert_eq!(report["messages"], ran.stderr());
+}
