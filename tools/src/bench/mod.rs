@@ -6,6 +6,7 @@ mod programs;
 mod results;
 mod sample;
 mod stages;
+mod taken;
 
 use std::ffi::OsString;
 use std::fs::File;

@@ -13,8 +13,11 @@ use super::codecs::check;
 use super::sample::{PIECE_BYTES, Sample};
 use super::{Bench, time_filter};
 
-/// Each with the option that sets its number of threads. All default to the level that we do.
-const PEERS: [(Codec, &[(&str, Option<&str>)]); 3] = [
+/// A program, and the option that sets its number of threads.
+type Peer = (&'static str, Option<&'static str>);
+
+/// All default to the level that we do.
+const PEERS: [(Codec, &[Peer]); 3] = [
     (
         Codec::Bzip2,
         &[
