@@ -1,8 +1,8 @@
 //! Compresses one bzip2 block.
 //!
-//! The modules follow the format: [`run_length`] shortens runs, [`sort`] finds the last column
-//! of the sorted rotations, [`move_to_front`] turns it into symbols, [`tables`] picks their
-//! Huffman codes, and [`write`](mod@write) packs the bits.
+//! The modules follow the format: `run_length` shortens runs, `sort` finds the last column
+//! of the sorted rotations, `move_to_front` turns it into symbols, `tables` picks their
+//! Huffman codes, and `write` packs the bits.
 //!
 //! The output is a function of the input bytes alone. Vector code is written once, for every
 //! instruction set that `fearless_simd` knows, and all decisions that reach the output are made
