@@ -1,20 +1,45 @@
 //! Runs lines through programs on every core, then sorts and compresses them.
 //!
-//! Describe a [`Job`] and run it. The engine prints nothing: messages go to an [`Observer`].
+//! Describe a [`Job`] and run it. The engine prints nothing: messages go to an [`Observer`], and a
+//! [`Control`] stops a job and counts its work.
+//!
+//! A mapper can be any program:
 //!
 //! ```
-//! use std::sync::Arc;
-//! use pipemill_engine::{Control, Input, Job, Shell, Target};
+//! use pipemill_engine::{Control, Input, Job, Shell};
 //!
 //! let dir = tempfile::tempdir()?;
 //! std::fs::write(dir.path().join("app.log"), "INFO up\nERROR down\n")?;
 //!
-//! let mut job = Job::new([Input::at(dir.path().join("app.log"))?]);
-//! job.map.step = Arc::new(Shell::new("grep ERROR"));
-//! job.output.target = Target::File(dir.path().join("errors"));
-//! job.run(&Control::default())?;
+//! Job::new([Input::at(dir.path().join("app.log"))?])
+//!     .map(Shell::new("grep ERROR"))
+//!     .to_file(dir.path().join("errors"))
+//!     .run(&Control::default())?;
 //!
 //! assert_eq!(std::fs::read(dir.path().join("errors"))?, b"ERROR down\n");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Or a closure. This counts the lines of each level in a folder of logs, compressed or not:
+//!
+//! ```
+//! use pipemill_engine::{Control, Job, Shell, list};
+//!
+//! # let dir = tempfile::tempdir()?;
+//! # let (logs, levels) = (dir.path().join("logs"), dir.path().join("levels"));
+//! # std::fs::create_dir(&logs)?;
+//! # std::fs::write(logs.join("app.log"), "INFO up\nERROR down\nINFO up\n")?;
+//! Job::new(list(&[logs])?.inputs)
+//!     .map_lines(|line, out| {
+//!         out.extend(line.iter().take_while(|byte| **byte != b' '));
+//!         out.push(b'\n');
+//!         Ok(())
+//!     })
+//!     .reduce(Shell::new("uniq -c"))
+//!     .to_file(&levels)
+//!     .run(&Control::default())?;
+//!
+//! assert_eq!(std::fs::read_to_string(levels)?, "      1 ERROR\n      2 INFO\n");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -23,8 +48,10 @@
 mod aggregate;
 mod archive;
 mod attributes;
+mod builder;
 mod context;
 mod control;
+mod each_line;
 mod error;
 mod feed;
 mod gather;
@@ -48,6 +75,7 @@ pub use aggregate::Aggregate;
 pub use archive::{FileOutcome, PerFile, PerFileTarget, Selected, Selection, is_named_for};
 pub use context::{Context, Services};
 pub use control::{Cancel, Control, Counter, Counters, Observer, Phase};
+pub use each_line::{EachLine, LineResult};
 pub use error::{Error, Result};
 pub use feed::Feed;
 pub use input::{Content, Decoding, Flaw, Input, Listing, list};
