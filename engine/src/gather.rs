@@ -115,7 +115,7 @@ pub(crate) fn restore_task(
         return Ok(false);
     }
     for note in state.take_notes(task.topic(), (task.number, 0)) {
-        step.recall(&note)?;
+        step.recall(task, &note)?;
     }
     task.context.control.counters.restored_tasks.add(1);
     Ok(true)
@@ -143,7 +143,7 @@ pub(crate) fn run_task<'a>(
         );
         match ran {
             Ok(committed) => return committed,
-            Err(Error::Program(failure)) if task.attempt < retries => {
+            Err(Error::Program(failure)) if task.attempt < retries && !failure.is_for_good => {
                 control.cancel.check()?;
                 control.counters.retried_attempts.add(1);
                 control

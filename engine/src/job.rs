@@ -8,7 +8,7 @@ use pipemill_codecs::Codec;
 use crate::archive::{self, PerFile};
 use crate::context::Context;
 use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 use crate::input::Input;
 use crate::map::{BadLines, Chunking, Map, Plan, SetAside};
 use crate::output::{Deliveries, Destination, Ordered, Output};
@@ -90,6 +90,12 @@ impl Job {
             return archive::run(context, self, per_file);
         }
         if let Some(BadLines::FindIn(window)) = &self.bad_lines {
+            // Programs may expect a folder to write side files in.
+            let scratch =
+                tempfile::tempdir_in(&context.tmp_dir).doing("write in", &context.tmp_dir)?;
+            context
+                .staging_dir
+                .get_or_init(|| scratch.path().to_owned());
             return Plan::new(context, self, false, None)?.search(window.clone());
         }
         let state = context.state.as_ref();

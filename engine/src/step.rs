@@ -31,7 +31,7 @@ pub trait Step: Send + Sync {
     }
 
     /// Takes back what a task that is not run again [remembered](Task::remember).
-    fn recall(&self, _note: &[u8]) -> Result<()> {
+    fn recall(&self, _task: &Task<'_>, _note: &[u8]) -> Result<()> {
         Ok(())
     }
 }

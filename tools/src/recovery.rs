@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use pipemill_engine::{BadLines, Counters};
+use pipemill_engine::{BadLines, Counters, Span};
 
 use crate::units::{format_count, parse_duration};
 
-pub const BAD_LINES_MAX: u64 = 100;
+const BAD_LINES_MAX: u64 = 100;
 
 /// Bounds a search whose mapper hangs, where the user has set no timeout.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(600);
@@ -64,6 +64,13 @@ pub fn parse_range(text: &str) -> Result<Range<u64>, &'static str> {
     parse()
         .filter(|range| !range.is_empty())
         .ok_or("expected a range of bytes, such as 4096-8192 or 0-")
+}
+
+/// What [`parse_range`] reads as the range of `span`.
+pub fn range_text(span: &Span) -> String {
+    span.range.as_ref().map_or("0-".into(), |range| {
+        format!("{}-{}", range.start, range.end)
+    })
 }
 
 impl RecoveryOptions {

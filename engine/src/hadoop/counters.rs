@@ -122,6 +122,41 @@ impl Totals {
         }
         check_count(&user)
     }
+
+    /// Commits the attempt that [`note`] described.
+    pub(super) fn recall(&self, note: &[u8]) -> Result<()> {
+        let mut lines = note.split(|byte| *byte == b'\n');
+        let number = |text: &[u8]| str::from_utf8(text).ok()?.parse::<i64>().ok();
+        let mut numbers = lines
+            .next()
+            .unwrap_or_default()
+            .split(|byte| *byte == b' ')
+            .filter_map(number);
+        let role =
+            [Role::Mapper, Role::Combiner, Role::Reducer][numbers.next().unwrap_or(0) as usize % 3];
+        let tally = Tally::default();
+        tally
+            .counters()
+            .into_iter()
+            .zip(numbers)
+            .for_each(|(counter, amount)| counter.add(amount as u64));
+        let reported = lines.filter_map(|line| {
+            let (amount, key) = line.split_at(memchr::memchr(b' ', line)?);
+            Some((key[1..].to_vec(), number(amount)?))
+        });
+        self.commit(role, &tally, reported.collect())
+    }
+}
+
+/// An attempt's counters as a resumed job finds them: a line with its role and tally, and a line
+/// with the amount and name of each counter that it reported.
+pub(super) fn note(role: Role, tally: &Tally, reported: &UserCounters) -> Vec<u8> {
+    let amounts = tally.counters().map(|counter| counter.get().to_string());
+    let mut note = format!("{} {}", role as u8, amounts.join(" ")).into_bytes();
+    for (key, amount) in reported {
+        note.extend(format!("\n{amount} ").bytes().chain(key.iter().copied()));
+    }
+    note
 }
 
 pub(super) fn check_count(counters: &UserCounters) -> Result<()> {

@@ -28,7 +28,7 @@ pub use task::{Shipped, Workspace};
 
 use task::Tasks;
 
-use crate::{Aggregate, Chunking, Combine, Control, Job, Reduce, Result, Target};
+use crate::{Aggregate, Chunking, Combine, Control, Error, Job, Reduce, Result, Target};
 
 /// A job that is ready to run. Dropping it removes its workspace.
 pub struct Prepared {
@@ -102,6 +102,11 @@ fn reduce(shuffle: &Shuffle, tasks: &Arc<Tasks>) -> Reduce {
 impl Prepared {
     /// Has `run` run the job, as by [`Job::run`], and completes its output.
     pub fn run(&self, control: &Control, run: impl FnOnce(&Job) -> Result<()>) -> Result<()> {
+        if self.existing_folder.is_some() && self.job.resume.is_some() {
+            return Err(Error::Invalid(
+                "a job whose output folder exists cannot be resumed".into(),
+            ));
+        }
         let result = run(&self.job);
         (control.counters.reported).get_or_init(|| self.totals().reported());
         result?;

@@ -115,10 +115,6 @@ impl Chunk {
                     let Some(mut lines) = opener.job.map.step.split_lines(context, span)? else {
                         return Ok(None);
                     };
-                    let end = spool.length_bytes();
-                    if end > 0 && spool.read(end - 1..end)?[0] != terminator {
-                        spool.keep(vec![terminator].into())?;
-                    }
                     note(&spool, index, None);
                     copy(&mut lines, &mut spool)?;
                 }

@@ -177,6 +177,17 @@ impl<'a> Plan<'a> {
 
     /// Maps the bytes in `window` of all the inputs as one chunk, to see whether that fails.
     pub fn search(&self, window: Range<u64>) -> Result<()> {
+        if let Chunking::Splits(splits) = &self.job.map.chunking {
+            let search = |spans: &Vec<Span>| {
+                self.sieve.map(
+                    self,
+                    &mut Chunk::of_split(spans),
+                    0,
+                    (&Nowhere, Place::default(), None),
+                )
+            };
+            return splits.iter().try_for_each(search);
+        }
         let mut chunk = Chunk::of_inputs(self.job, 0..self.job.inputs.len());
         let held = chunk.hold(&self.opener, window.clone())?;
         if held.is_none_or(|lines| lines.length_bytes() == 0) {

@@ -72,6 +72,19 @@ pub fn sync_folder_of(path: &Path) -> Result<()> {
         .doing("sync", folder)
 }
 
+/// Makes `folder` and the files in it survive a crash.
+pub fn sync_tree(folder: &Path) -> Result<()> {
+    for entry in walkdir::WalkDir::new(folder) {
+        let entry = entry.map_err(crate::input::walk::describe)?;
+        if entry.file_type().is_file() || entry.file_type().is_dir() {
+            File::open(entry.path())
+                .and_then(|file| file.sync_all())
+                .doing("sync", entry.path())?;
+        }
+    }
+    Ok(())
+}
+
 /// The sole right to write `target`, and the file that will become it. Dropping it removes the file.
 pub struct Claim {
     // Declared first, so that the name goes before the lock does.

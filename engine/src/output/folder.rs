@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use pipemill_codecs::Encoding;
 
-use super::claim::{Claim, NEW_SUFFIX, OLD_SUFFIX, beside, folder_of, sync_folder_of};
+use super::claim::{Claim, NEW_SUFFIX, OLD_SUFFIX, beside, folder_of, sync_folder_of, sync_tree};
 use super::{Folder, check_apart};
 use crate::error::{Doing, Error, Result};
 use crate::input::Input;
@@ -104,12 +104,7 @@ impl StagedFolder {
         }
         check_replaceable(target)?;
         // The old output goes only once the new one would survive a crash.
-        for entry in walkdir::WalkDir::new(&self.staging) {
-            let entry = entry.map_err(crate::input::walk::describe)?;
-            File::open(entry.path())
-                .and_then(|file| file.sync_all())
-                .doing("sync", target)?;
-        }
+        sync_tree(&self.staging)?;
         fs::rename(target, self.aside()).doing("replace", target)?;
         if let Err(error) = fs::rename(&self.staging, target) {
             fs::rename(self.aside(), target).doing("restore", target)?;

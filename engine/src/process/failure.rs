@@ -23,6 +23,7 @@ pub struct ProgramFailure {
     pub stderr_tail: Vec<u8>,
     input: String,
     finding: Option<String>,
+    pub(crate) is_for_good: bool,
 }
 
 impl ProgramFailure {
@@ -36,7 +37,14 @@ impl ProgramFailure {
             stderr_tail: Vec::new(),
             input: task.describe_input(),
             finding: None,
+            is_for_good: false,
         }
+    }
+
+    /// The error for a task that is not to be tried again, whatever the job allows.
+    pub(crate) fn for_good(mut self: Box<Self>) -> Error {
+        self.is_for_good = true;
+        Error::Program(self)
     }
 
     /// The error, with what a search for its cause has found.

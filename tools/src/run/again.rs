@@ -9,7 +9,7 @@ use pipemill_engine::process::ProgramFailure;
 use pipemill_engine::{Resume, Shell};
 
 use super::RunOptions;
-use crate::recovery::command_line;
+use crate::recovery::{command_line, range_text};
 
 const PROGRAMS: [&str; 3] = ["map", "combiner", "reduce"];
 
@@ -94,10 +94,7 @@ pub fn search_command(matches: &ArgMatches, failure: &ProgramFailure) -> String 
         words.push(format!("--{name}").into());
         words.extend((!values.is_empty()).then(|| values.join(",".as_ref())));
     }
-    let range = failure.spans.first().and_then(|span| span.range.as_ref());
-    let range = range.map_or("0-".into(), |range| {
-        format!("{}-{}", range.start, range.end)
-    });
+    let range = failure.spans.first().map(range_text).unwrap_or_default();
     words.extend([format!("--find-bad={range}").into(), "--".into()]);
     let names = failure
         .spans

@@ -57,6 +57,10 @@ sections! {
         QUIET "pipemill.quiet" Absent, "false" "Print errors only";
         REPORT "pipemill.report" Absent, "" "Write where the time went to this `.html` or `.json` file";
         SINGLE_STREAM "pipemill.single-stream" Absent, "false" "Write each compressed part as one stream, for readers that stop after the first";
+        RESUME "pipemill.resume" Absent, "false" "`true` or `force`, as `--resume` in [Long jobs](long-jobs.md)";
+        FIND_BAD "pipemill.find-bad" Absent, "false" "`true` names the line that makes a mapper fail; `START-END:PATH` searches one split, and writes nothing";
+        SKIP_BAD "pipemill.skip-bad" Absent, "" "Set such lines aside in this file, and finish the job";
+        MAX_BAD "pipemill.max-bad" Absent, "100" "How many lines may be set aside";
         MOUNT "pipemill.mount" Absent, "" "`PREFIX=PATH,…` maps URIs such as `afs://name` onto local paths";
         EXACT "pipemill.hadoop.exact" Absent, "false" "Turns off differences 1 and 2, so that outputs can be compared with `cmp`";
     }

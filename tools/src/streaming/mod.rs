@@ -3,6 +3,7 @@
 //! The words become [`Arguments`] by the table in `options`, and [`Properties`] by the table in
 //! `catalog`. The rest reads those into one job, with Hadoop's checks in Hadoop's order.
 
+mod again;
 mod arguments;
 mod catalog;
 mod classes;

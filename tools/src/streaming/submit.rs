@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pipemill_engine::hadoop::{InputFormat, OutputFormat, Streaming, Workspace, list, splits};
-use pipemill_engine::{Error, Folder, Output, Result, Target};
+use pipemill_engine::{BadLines, Error, Folder, Output, Result, Target};
 
 use super::arguments::Arguments;
 use super::locations::{FileSystems, input_items};
@@ -11,7 +11,8 @@ use super::options::Opt;
 use super::phases::Phases;
 use super::properties::Properties;
 use super::{
-    Failure, Host, Status, catalog, classes, formats, invalid, print, programs, shipping, summary,
+    Failure, Host, Status, again, catalog, classes, formats, invalid, print, programs, shipping,
+    summary,
 };
 
 pub fn submit(
@@ -83,7 +84,8 @@ pub fn submit(
     job.splits = splits(&job.inputs, &job.input_format, sizes, control).map_err(&not_submitted)?;
     let workspace = Workspace::new(&shipped, &job.resources, control).map_err(&not_submitted)?;
 
-    let prepared = job.prepare(workspace, control)?;
+    let mut prepared = job.prepare(workspace, control)?;
+    again::apply(&mut prepared.job, arguments, properties, &shipped)?;
     let missing_parents: Vec<_> = output
         .path
         .ancestors()
@@ -95,6 +97,12 @@ pub fn submit(
         let _ = missing_parents
             .into_iter()
             .try_for_each(std::fs::remove_dir);
+        let error = match again::search_command(&prepared.job, &error) {
+            Some(command) => Error::Invalid(format!(
+                "{error}\npipemill: to find the line at fault, run:\n  {command}"
+            )),
+            None => error,
+        };
         return Err(Failure(
             if arguments.has(Opt::Background) {
                 Status::Submitted
@@ -103,6 +111,10 @@ pub fn submit(
             },
             error,
         ));
+    }
+    if let Some(BadLines::FindIn(_)) = prepared.job.bad_lines {
+        console.note("the mapper did not fail on any line");
+        return Ok(());
     }
     summary::report(&prepared, hidden_count, console, control);
     console.note(format_args!(

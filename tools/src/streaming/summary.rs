@@ -4,6 +4,7 @@ use pipemill_engine::hadoop::Prepared;
 use pipemill_engine::{Control, Observer, Role};
 
 use crate::console::Console;
+use crate::recovery;
 use crate::units::format_count;
 
 type Group = (String, Vec<(String, i64)>);
@@ -21,6 +22,7 @@ pub fn report(prepared: &Prepared, hidden_count: u64, console: Console, control:
     }
     let left_out = [
         ("Hidden names skipped", hidden_count),
+        ("Bad lines skipped", control.counters.bad_lines.get()),
         ("Long lines skipped", skipped_count),
         ("Unclosed XML records skipped", unclosed_count),
     ];
@@ -49,7 +51,7 @@ pub fn report(prepared: &Prepared, hidden_count: u64, console: Console, control:
     console.summary(
         &format_count(prepared.job.inputs.len() as u64, "input"),
         &control.counters,
-        &[],
+        &recovery::remarks(prepared.job.bad_lines.as_ref(), &control.counters),
     );
     console.note(text);
 }

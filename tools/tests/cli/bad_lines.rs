@@ -148,3 +148,40 @@ fn a_line_that_hangs_the_mapper_is_bad_too() {
     let script = format!("pipemill run -m '{mapper}' --timeout 700ms --skip-bad bad in; cat bad");
     sandbox.bash(&script).prints("a\nin\t2\t2\thang\n");
 }
+
+#[test]
+fn streaming_finds_and_skips_lines_in_any_split() {
+    let sandbox = numbers(&[222_222]);
+    sandbox.write(
+        "map",
+        format!("echo reporter:counter:Test,Runs,1 >&2; {PICKY}"),
+    );
+    sandbox.bash("pipemill compress -1 n").succeeds();
+    let good = sandbox.bash("grep -v bad n").succeeds().to_vec();
+    for (input, split_count) in [("n", 4), ("n.bz2", 3), ("n", 1)] {
+        let job = format!(
+            "rm -rf out bad; pipemill streaming -D mapreduce.job.maps={split_count} -D mapreduce.map.maxattempts=2 \
+             -input {input} -output out -file map -mapper 'sh map' -numReduceTasks 0"
+        );
+        let failed = sandbox.bash(&job).exits(1).stderr();
+        let command = failed
+            .lines()
+            .find(|line| line.contains("find-bad"))
+            .unwrap();
+        for search in [command, &format!("{job} -D pipemill.find-bad=true")] {
+            sandbox
+                .bash(search)
+                .exits(1)
+                .says("line 222222 of ")
+                .says("\n    222222 bad\n");
+        }
+        let skipped = sandbox.bash(&format!("{job} -D pipemill.skip-bad=bad; cat out/part-*"));
+        skipped
+            .prints(&good)
+            .says(&format!("Runs={split_count}\n"))
+            .says("Map input records=299999");
+        sandbox
+            .bash("cut -f2- bad | cmp - <(grep -nb bad n | tr : '\\t')")
+            .prints("");
+    }
+}

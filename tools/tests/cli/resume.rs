@@ -262,3 +262,38 @@ fn killed_at_random_moments_it_ends_in_the_same_bytes() {
         );
     }
 }
+
+#[test]
+fn streaming_keeps_its_counters_and_side_files() {
+    let sandbox = sandbox();
+    let script =
+        "echo reporter:counter:Test,Tasks,1 >&2; side=$mapreduce_task_output_dir; mkdir -p $side
+                  echo > $side/side-$mapreduce_task_ismap-$mapreduce_task_partition";
+    sandbox.write("task", format!("{script}\n{MAPPER}"));
+    for (steps, task_count) in [
+        ("-numReduceTasks 0", 3),
+        ("-reducer 'sh task' -numReduceTasks 2", 5),
+    ] {
+        let job = format!(
+            "RUNS=$PWD/runs pipemill streaming -D pipemill.jobs=1 -input in -output out -file task -mapper 'sh task' {steps}"
+        );
+        sandbox
+            .bash(&format!(
+                "rm -rf out whole; STOP=none {job}; mv out whole; rm runs"
+            ))
+            .succeeds();
+        let job = format!("{job} -D pipemill.resume=true");
+        sandbox.bash(&format!("STOP=stop {job}")).exits(1);
+        sandbox
+            .bash(&format!("cp task kept; echo >> task; STOP=none {job}"))
+            .exits(1)
+            .says("task has changed");
+        sandbox
+            .bash(&format!("cp kept task; {job} -D my.setting=1"))
+            .exits(1)
+            .says("my.setting is new");
+        let resumed = sandbox.bash(&format!("STOP=none {job}; diff -r out whole"));
+        resumed.prints("").says(&format!("Tasks={task_count}\n"));
+        assert_eq!(sandbox.read("runs").len(), task_count);
+    }
+}

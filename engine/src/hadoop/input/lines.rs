@@ -3,14 +3,16 @@
 use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use pipemill_codecs::bzip2::SplitDecoder;
-use pipemill_codecs::{BUFFER_BYTES, Bytes, Codec, Source};
+use pipemill_codecs::{BUFFER_BYTES, Bytes, Codec, Source, copy};
 
 use super::boundary::BoundarySearch;
 use super::stored_range;
 use crate::error::{Error, Result};
 use crate::hadoop::record::text::Terminator;
+use crate::spool::Spool;
 use crate::{Content, Context, Decoding, FileRange, FileSource, OpenFile, Span};
 
 /// A bzip2 file's first block starts before this, and belongs to the first split however short.
@@ -25,6 +27,18 @@ pub struct SpanLines {
 }
 
 impl SpanLines {
+    /// `lines` in place of those that `span` owns.
+    pub fn standing_in(context: &Context, span: &Span, mut lines: impl Source) -> Result<Self> {
+        let mut spool = Spool::new(&context.spool_space);
+        copy(&mut lines, &mut spool)?;
+        let source = Box::new(Arc::new(spool).replay());
+        Ok(Self {
+            source,
+            offset: stored_range(span).start,
+            stored: None,
+        })
+    }
+
     /// With no `terminator`, the span is known to start and end with a line.
     pub fn open(context: &Context, span: &Span, terminator: Option<&Terminator>) -> Result<Self> {
         let input = &span.input;

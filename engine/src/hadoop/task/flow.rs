@@ -10,6 +10,7 @@ use pipemill_codecs::{Sink, Source, copy};
 
 use super::Tasks;
 use crate::feed::Segment;
+use crate::hadoop::input::SpanLines;
 use crate::hadoop::record::binary::{RawBytes, TypedBytes};
 use crate::hadoop::record::lines::{LineCounter, LineSegments, WholeLines};
 use crate::hadoop::record::recode::{Recoded, Recoder, RecordStream, Records};
@@ -123,10 +124,7 @@ impl<'a> Flow<'a> {
 
     /// Whether a command reads just the lines of the input.
     fn reads_input_lines(self) -> bool {
-        self.task.role == Role::Mapper
-            && self.pipes.input == Protocol::Text
-            && self.spec.hides_input_key
-            && self.spec.input_format.has_plain_lines()
+        self.task.role == Role::Mapper && self.spec.feeds_input_lines()
     }
 
     /// Whether the sorter gives lines that have `separator` after their key.
@@ -178,7 +176,7 @@ impl<'a> Flow<'a> {
         Box::new(iter::once(Ok((self.grouped(sorted, false), records))))
     }
 
-    /// What a command reads.
+    /// What a command reads. A mapper ignores `sorted`, unless that is an excerpt of its lines.
     pub fn fed(self, sorted: impl Source + 'a) -> Segments<'a> {
         let Self {
             spec,
@@ -188,10 +186,14 @@ impl<'a> Flow<'a> {
             ..
         } = self;
         if self.reads_input_lines() {
+            let mut excerpt = task.excerpt.map(|_| sorted);
             return Box::new(task.spans.iter().flat_map(move |span| -> Segments<'a> {
-                let lines = spec
-                    .input_format
-                    .open_lines(task.context, span, &Terminator::Newline);
+                let lines = match excerpt.take() {
+                    Some(lines) => SpanLines::standing_in(task.context, span, lines),
+                    None => spec
+                        .input_format
+                        .open_lines(task.context, span, &Terminator::Newline),
+                };
                 match lines.and_then(|lines| {
                     LineSegments::new(task.context, lines, !self.is_cat, &tally.input_records)
                 }) {

@@ -13,12 +13,11 @@ mod workspace;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
-use pipemill_codecs::{Bytes, Sink};
+use pipemill_codecs::{Sink, Source};
 
 use command::Executable;
 use flow::Flow;
@@ -28,10 +27,12 @@ pub use workspace::{Shipped, Workspace};
 
 use super::input::stored_range;
 use super::record::shuffle::Shuffled;
-use super::{Phase, Streaming, Tally, Totals, Worker};
+use super::record::text::Terminator;
+use super::{InputFormat, Phase, Protocol, Streaming, Tally, Totals, Worker, counters};
+use crate::gather::Nowhere;
 use crate::input::Peeked;
 use crate::spool::Spool;
-use crate::{Control, Error, Feed, Result, Role, Step, Task};
+use crate::{Context, Control, Error, Excerpt, Feed, Result, Role, Span, Step, Task};
 
 pub struct Tasks {
     pub spec: Streaming,
@@ -119,7 +120,21 @@ impl Tasks {
         for range in task.spans.iter().map(stored_range) {
             tally.read_bytes.add(range.end - range.start);
         }
+        task.remember(|| counters::note(task.role, &tally, &reported))?;
         self.totals.commit(task.role, &tally, reported)
+    }
+
+    /// Runs the mapper to see whether it fails, and counts nothing.
+    fn probe(&self, task: &Task<'_>, feed: Feed<'_>) -> Result<()> {
+        let (tally, mapper) = (
+            Tally::default(),
+            self.executables[Role::Mapper as usize].as_ref(),
+        );
+        let fed = Flow::new(self, task, &tally).fed(feed);
+        mapper.map_or(Ok(()), |it| {
+            self.run_program(it, task, fed, &mut Nowhere, &tally)
+                .map(drop)
+        })
     }
 
     /// Whether one more task of this kind may fail for good.
@@ -135,6 +150,9 @@ impl Tasks {
 
 impl Step for Tasks {
     fn run(&self, task: &Task<'_>, feed: Feed<'_>, output: &mut dyn Sink) -> Result<()> {
+        if task.excerpt == Some(Excerpt::Probe) {
+            return self.probe(task, feed);
+        }
         let phase = self.spec.phase(task.role);
         if task.attempt + 1 < phase.attempts_max {
             return self.attempt(task, feed, output);
@@ -151,20 +169,54 @@ impl Step for Tasks {
                     "the output lacks a task's records, as failures.maxpercent allows: {failure}"
                 );
                 task.context.control.observer.warning(&warning);
+                task.remember(|| vec![task.role as u8])?;
                 Ok(Flow::new(self, task, &Tally::default())
                     .printed(output)
                     .finish()?)
             }
             // The engine would try a program again as often as the other phase allows.
-            Err(Error::Program(failure)) if phase.attempts_max < self.spec.attempts_max() => {
-                Err(Error::Invalid(failure.to_string()))
-            }
+            Err(Error::Program(failure)) => Err(failure.for_good()),
             Err(error) => Err(error),
         }
+    }
+
+    /// Only where the mapper cannot see that lines have moved or gone: no keys, and one file.
+    fn split_lines(&self, context: &Context, span: &Span) -> Result<Option<Box<dyn Source>>> {
+        let has_packs = matches!(self.spec.input_format, InputFormat::CombineText(_));
+        if !self.spec.feeds_input_lines() || has_packs {
+            return Ok(None);
+        }
+        Ok(Some(
+            self.spec
+                .input_format
+                .open_lines(context, span, &Terminator::Newline)?
+                .source,
+        ))
+    }
+
+    /// A role alone is a task that was given up.
+    fn recall(&self, task: &Task<'_>, note: &[u8]) -> Result<()> {
+        if note.len() > 1 {
+            return self.totals.recall(note);
+        }
+        self.abandoned_counts[task.role as usize].fetch_add(1, Relaxed);
+        let warning = format!(
+            "the output lacks the records of {}, which an earlier run gave up",
+            task.describe_input()
+        );
+        task.context.control.observer.warning(&warning);
+        Ok(())
     }
 }
 
 impl Streaming {
+    /// Whether a mapper that is a command reads just the lines of the input.
+    fn feeds_input_lines(&self) -> bool {
+        self.map.pipes.input == Protocol::Text
+            && self.hides_input_key
+            && self.input_format.has_plain_lines()
+    }
+
     fn worker(&self, role: Role) -> Option<&Worker> {
         match (role, &self.shuffle) {
             (Role::Mapper, _) => Some(&self.map.worker),
@@ -179,17 +231,5 @@ impl Streaming {
             Some(shuffle) if role == Role::Reducer => &shuffle.reduce,
             _ => &self.map,
         }
-    }
-}
-
-struct Nowhere;
-
-impl Sink for Nowhere {
-    fn push(&mut self, _: Bytes) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn finish(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

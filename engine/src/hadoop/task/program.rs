@@ -14,7 +14,7 @@ use super::{Tasks, environment};
 use crate::hadoop::Tally;
 use crate::hadoop::counters::{UserCounters, check_count};
 use crate::process::{Program, describe_status};
-use crate::{Result, Task};
+use crate::{Excerpt, Result, Task};
 
 impl Tasks {
     /// Finishes `printed`, commits the side files and returns the counters, all only on success.
@@ -73,7 +73,9 @@ impl Tasks {
         // Input that the program left unread is still counted, and checked.
         fed.try_for_each(|segment| segment.and_then(|_| context.control.cancel.check()))?;
         printed.finish()?;
-        side_files.commit(tally.output_records.get() > 0, &context.control)?;
+        if task.excerpt != Some(Excerpt::Probe) {
+            side_files.commit(tally.output_records.get() > 0, context)?;
+        }
         Ok(reporter.counters)
     }
 }

@@ -1,7 +1,7 @@
 //! Files that a program writes in its attempt's output folder, which join the job's output only
 //! if the attempt succeeds.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,8 @@ use tempfile::TempDir;
 
 use crate::error::{Doing, Error, Result};
 use crate::hadoop::{OutputFormat, Streaming};
-use crate::{Control, Role, Target, Task};
+use crate::output::claim::sync_tree;
+use crate::{Context, Control, Role, Target, Task};
 
 pub struct SideFiles<'a> {
     spec: &'a Streaming,
@@ -25,8 +26,12 @@ impl<'a> SideFiles<'a> {
         let staging_dir = task.context.staging_dir();
         let staging_dir = staging_dir
             .ok_or_else(|| Error::Invalid("a program's output must be a folder".into()))?;
-        let parent =
-            TempDir::with_prefix_in("_temporary", staging_dir).doing("write in", staging_dir)?;
+        // What a killed attempt leaves must not become part of a resumed job's output.
+        let state_dir = staging_dir
+            .parent()
+            .filter(|_| task.context.state.is_some());
+        let parent = TempDir::with_prefix_in("_temporary", state_dir.unwrap_or(staging_dir))
+            .doing("write in", staging_dir)?;
         let path = parent.path().join(attempt_id);
         // In Hadoop it exists only where the task writes a part.
         if task.role == Role::Reducer || spec.shuffle.is_none() {
@@ -44,7 +49,7 @@ impl<'a> SideFiles<'a> {
         &self.path
     }
 
-    pub fn commit(self, has_records: bool, control: &Control) -> Result<()> {
+    pub fn commit(self, has_records: bool, context: &Context) -> Result<()> {
         let entries = match self.path.read_dir() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             entries => entries.doing("read", &self.path)?,
@@ -52,7 +57,9 @@ impl<'a> SideFiles<'a> {
         let is_lazy = matches!(&self.spec.output.target, Target::Folder(folder) if folder.is_lazy);
         let has_parts =
             !matches!(self.spec.output_format, OutputFormat::Null) && (has_records || !is_lazy);
+        let mut has_any = false;
         for entry in entries {
+            has_any = true;
             let name = entry.doing("read", &self.path)?.file_name();
             if has_parts && self.is_part_name(name.as_bytes()) {
                 return Err(Error::Invalid(format!(
@@ -61,7 +68,18 @@ impl<'a> SideFiles<'a> {
                 )));
             }
         }
-        move_contents(&self.path, self.staging_dir, control)
+        // They have no checksums by which a resumed job could tell what a power cut did to them.
+        let is_synced = context.state.is_some() && has_any;
+        if is_synced {
+            sync_tree(&self.path)?;
+        }
+        move_contents(&self.path, self.staging_dir, &context.control)?;
+        if is_synced {
+            File::open(self.staging_dir)
+                .and_then(|folder| folder.sync_all())
+                .doing("sync", self.staging_dir)?;
+        }
+        Ok(())
     }
 
     fn is_part_name(&self, name: &[u8]) -> bool {

@@ -34,7 +34,8 @@ const SHOWN_BYTES_MAX: u64 = 1000;
 pub enum BadLines {
     /// The job still fails, but its error names the first line that makes the mapper fail.
     Find,
-    /// The same, but one mapper gets just these decoded bytes of the inputs, and nothing is written.
+    /// The same, but one mapper gets just these decoded bytes of the inputs, or just the job's splits,
+    /// and nothing is written.
     FindIn(Range<u64>),
     /// Such lines are set aside, and the job goes on. It fails if no line is left.
     Skip {
@@ -81,7 +82,8 @@ impl Sieve {
             self.queue.fail(place, cancel)?;
         }
         let Some(lines) = chunk.hold(&plan.opener, 0..u64::MAX)? else {
-            return Err(failure.explained("its input is not lines of text, so it is not searched"));
+            return Err(failure
+                .explained("it is not fed plain lines of one file, so they cannot be searched"));
         };
         let search = Search {
             plan,
