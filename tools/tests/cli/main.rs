@@ -4,6 +4,7 @@ mod bad_lines;
 mod bench;
 mod compress;
 mod generate;
+mod manual;
 mod progress;
 mod remove;
 mod report;
