@@ -26,7 +26,10 @@ const SLOT_BYTES: u64 = 3 * MIB;
 const SPOOL_BYTES_PER_SLOT: u64 = 24 * MIB;
 
 /// With less than this for each lane, a sort gains more from larger batches than from more lanes.
-const SORT_LANE_BYTES: u64 = 8 * MIB;
+const SORT_LANE_BYTES: u64 = 10 * MIB;
+
+/// Of that, the buffers that a lane reads into and writes runs from.
+const SORT_BUFFER_BYTES: u64 = 2 * MIB;
 
 /// Three pipes, their other ends while the child starts, an input and an output.
 const FILES_PER_SLOT: u64 = 8;
@@ -212,10 +215,13 @@ impl Budget {
     pub fn sorting(self) -> Self {
         let spare_bytes = self.spool_bytes + self.sort_bytes;
         let spool_bytes = self.spool_bytes.min(spare_bytes / 6);
-        let sort_bytes = spare_bytes - spool_bytes;
-        let lanes_by_memory = (sort_bytes / SORT_LANE_BYTES).max(2) as usize;
+        let left_bytes = spare_bytes - spool_bytes;
+        let lane_count = self
+            .lane_count
+            .min((left_bytes / SORT_LANE_BYTES).max(2) as usize);
+        let sort_bytes = left_bytes.saturating_sub(lane_count as u64 * SORT_BUFFER_BYTES);
         Self {
-            lane_count: self.lane_count.min(lanes_by_memory),
+            lane_count,
             spool_bytes,
             sort_bytes,
             ..self

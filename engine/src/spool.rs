@@ -1,7 +1,7 @@
 //! Bytes that wait for their turn: in memory while the job's share lasts, then on disk.
 //!
-//! All spools of a job share one unnamed file, which is private and vanishes however the job
-//! ends. It is handed out in extents of one buffer, which are reused.
+//! All spools of a job share a few unnamed files, which are private and vanish however the job
+//! ends. They are handed out in extents of one buffer, which are reused.
 
 use std::fs::File;
 use std::io;
@@ -18,6 +18,9 @@ use crate::control::Counters;
 use crate::error::{Error, Result};
 use crate::trace::Stage;
 
+/// The kernel lets one thread at a time write a file.
+const FILE_COUNT: usize = 4;
+
 /// The memory and the disk space of one job's spools.
 pub(crate) struct SpoolSpace {
     free_bytes: AtomicU64,
@@ -28,9 +31,9 @@ pub(crate) struct SpoolSpace {
 
 #[derive(Default)]
 struct Disk {
-    file: Option<Arc<File>>,
-    end_offset: u64,
-    free_offsets: Vec<u64>,
+    files: Vec<Arc<File>>,
+    extent_count: usize,
+    free_extents: Vec<(Arc<File>, u64)>,
 }
 
 impl SpoolSpace {
@@ -55,14 +58,18 @@ impl SpoolSpace {
 
     fn new_extent(&self) -> io::Result<(Arc<File>, u64)> {
         let mut disk = lock(&self.disk);
-        let file = match &disk.file {
-            Some(file) => Arc::clone(file),
-            None => Arc::clone(disk.file.insert(tempfile::tempfile_in(&self.dir)?.into())),
-        };
-        let offset = disk.free_offsets.pop().unwrap_or_else(|| {
-            disk.end_offset += BUFFER_BYTES as u64;
-            disk.end_offset - BUFFER_BYTES as u64
-        });
+        if let Some(extent) = disk.free_extents.pop() {
+            return Ok(extent);
+        }
+        if disk.files.len() < FILE_COUNT {
+            let file = tempfile::tempfile_in(&self.dir)?;
+            // With no name it is out of reach, so a file system without modes is no error.
+            let _ = rustix::fs::fchmod(&file, 0o600.into());
+            disk.files.push(file.into());
+        }
+        let file = Arc::clone(&disk.files[disk.extent_count % FILE_COUNT]);
+        let offset = (disk.extent_count / FILE_COUNT) as u64 * BUFFER_BYTES as u64;
+        disk.extent_count += 1;
         Ok((file, offset))
     }
 }
@@ -202,6 +209,7 @@ impl Spool {
         {
             return Ok(piece.slice(skipped..skipped + length));
         }
+        let _timer = self.space.counters.time(Stage::Spill);
         let mut bytes = vec![0; length];
         let mut unfilled = &mut bytes[..];
         for (_, stored) in self.pieces[first..]
@@ -259,7 +267,9 @@ impl Spool {
             Stored::Memory(piece) => {
                 self.space.free_bytes.fetch_add(piece.len() as u64, Relaxed);
             }
-            Stored::Disk { offset, .. } => lock(&self.space.disk).free_offsets.push(offset),
+            Stored::Disk { file, offset, .. } => {
+                lock(&self.space.disk).free_extents.push((file, offset))
+            }
         }
     }
 }

@@ -93,7 +93,7 @@ impl Session {
         progress: &Progress,
         kept: &Cell<Option<JobReport>>,
     ) -> Result<()> {
-        if (job.resources.memory_bytes).is_some_and(|bytes| bytes < ROOMY_MEMORY_BYTES_MIN) {
+        if is_memory_tight(job) {
             allocate_frugally();
         }
         let is_traced = self.report.is_some() || self.console.is_verbose();
@@ -222,6 +222,19 @@ fn is_stderr_stalled() -> bool {
     let stderr = std::io::stderr();
     let at_once = Timespec::default();
     poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&at_once)) == Ok(0)
+}
+
+/// A sort fills all that it is given, so it can spare the allocator's slack only if each worker can.
+fn is_memory_tight(job: &Job) -> bool {
+    let resources = &job.resources;
+    match job.reduce {
+        Some(_) => {
+            resources.memory_bytes() / (resources.jobs().max(2) as u64) < ROOMY_MEMORY_BYTES_MIN
+        }
+        None => resources
+            .memory_bytes
+            .is_some_and(|bytes| bytes < ROOMY_MEMORY_BYTES_MIN),
+    }
 }
 
 fn allocate_frugally() {

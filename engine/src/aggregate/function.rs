@@ -36,7 +36,7 @@ pub enum State<Text> {
 
 impl Function {
     /// The function that `key` names, and the id after the colon.
-    #[inline]
+    #[inline(always)]
     pub fn of_key(key: &[u8]) -> Option<(Self, &[u8])> {
         FUNCTIONS.iter().find_map(|(function, name)| {
             let (spelled, rest) = key.split_at_checked(name.len())?;
@@ -48,7 +48,7 @@ impl Function {
     }
 
     /// The item that `value` is about and its state, or what was expected in its place.
-    #[inline]
+    #[inline(always)]
     pub fn read(self, value: &[u8]) -> Result<(&[u8], State<&[u8]>), &'static str> {
         let long = |text| {
             parse_long(text)
@@ -71,7 +71,7 @@ impl Function {
     }
 
     /// Adds what `later` knows to `state`.
-    #[inline]
+    #[inline(always)]
     pub fn fold<Text: AsRef<[u8]>>(self, state: &mut State<Text>, later: State<Text>) {
         match (state, later) {
             (State::Long(held), State::Long(later)) => match self {
@@ -121,7 +121,7 @@ impl State<&[u8]> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn parse_long(text: &[u8]) -> Option<i128> {
     match text {
         [digit @ b'0'..=b'9'] => Some((digit - b'0').into()),

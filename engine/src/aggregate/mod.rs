@@ -4,6 +4,7 @@ mod double;
 mod function;
 mod partials;
 mod results;
+mod states;
 
 pub(crate) use double::format_double;
 pub(crate) use partials::Partials;

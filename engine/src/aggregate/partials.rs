@@ -3,18 +3,16 @@
 //! A partial result is a [`Frame`]. Its key sorts by the record's key and then by the item, and its
 //! value is a frame of the record's key and the state.
 
-use std::collections::hash_map::Entry;
-
-use super::function::{FUNCTIONS, Function, State};
+use super::function::{FUNCTIONS, Function};
+use super::states::States;
 use super::{Aggregate, quote};
 use crate::error::{Error, Result};
-use crate::sort::{Frame, Index, KeyOrder, Keying, Splitter, Table, Tabulate, push_delimited};
+use crate::sort::{
+    Frame, Index, KeyOrder, Keying, Splitter, Subject, Table, Tabulate, push_delimited,
+};
 
-/// A slot of a table that has just doubled, and the headers, state and row of its partial result.
+/// An entry of the hash table, and the headers, state and row of its partial result.
 const ENTRY_COST_BYTES: usize = 240;
-
-/// By key and item.
-type States<'a> = foldhash::HashMap<(&'a [u8], &'a [u8]), State<&'a [u8]>>;
 
 pub(crate) struct Partials {
     separator: u8,
@@ -30,20 +28,22 @@ impl Partials {
     }
 
     /// Takes the first record off `batch`, as a key and a value.
-    #[inline]
+    #[inline(always)]
     fn take<'a>(&self, batch: &mut &'a [u8]) -> Result<(&'a [u8], &'a [u8])> {
         let (record_bytes, subject) = self.splitter().first(batch)?;
-        let record;
-        (record, *batch) = batch.split_at(record_bytes);
+        let (record, onward) = (&batch[..record_bytes], *batch);
+        *batch = &batch[record_bytes..];
         if let Splitter::Frames = self.splitter() {
             return Ok((&record[subject.clone()], &record[subject.end..]));
         }
         let line = &record[subject];
         let line = line.strip_suffix(b"\r").unwrap_or(line);
-        Ok(match memchr::memchr(self.separator, line) {
-            Some(at) => (&line[..at], &line[at + 1..]),
-            None => (line, &[]),
-        })
+        Ok(
+            match Subject::new(onward, line.len()).find(self.separator, 0) {
+                Some(at) => (&line[..at], &line[at + 1..]),
+                None => (line, &[]),
+            },
+        )
     }
 
     #[cold]
@@ -75,7 +75,7 @@ impl Partials {
             for buffer in [&mut normalised, &mut sort_key, &mut stored, &mut value] {
                 buffer.clear();
             }
-            self.keying.normalise(key, &mut normalised)?;
+            self.keying.normalise(key.into(), &mut normalised)?;
             // Different keys that tie must not mingle.
             if !matches!(self.keying.reduce().order, KeyOrder::Bytes) {
                 push_delimited(&normalised, &mut sort_key);
@@ -130,12 +130,8 @@ impl Tabulate for Partials {
                 let (function, _) = named.ok_or_else(|| self.unknown_function(key, value))?;
                 let read = function.read(value);
                 let (item, state) = read.map_err(|expected| self.refusal(key, value, expected))?;
-                match states.entry((key, item)) {
-                    Entry::Occupied(held) => function.fold(held.into_mut(), state),
-                    Entry::Vacant(slot) => {
-                        slot.insert(state);
-                        cost_bytes += ENTRY_COST_BYTES + 2 * key.len() + value.len();
-                    }
+                if states.add(function, (key, item), state) {
+                    cost_bytes += ENTRY_COST_BYTES + 2 * key.len() + value.len();
                 }
                 record_count += 1;
             }

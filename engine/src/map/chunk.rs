@@ -55,10 +55,12 @@ pub fn units<'a>(context: &Context, job: &'a Job, keeps_files_whole: bool) -> Ve
 
 fn packed<'a>(context: &Context, job: &Job, chunk_bytes: Option<u64>) -> Vec<Unit<'a>> {
     let sizes = || job.inputs.iter().map(|input| input.size_bytes());
-    let mut remaining_bytes: u64 = sizes().flatten().sum();
+    let job_bytes: u64 = sizes().flatten().sum();
+    let mut remaining_bytes = job_bytes;
     let (mut units, mut room_bytes) = (Vec::new(), 0);
     for (index, size) in sizes().enumerate() {
-        let pack_bytes = chunk_bytes.unwrap_or_else(|| auto_bytes(context, remaining_bytes));
+        let pack_bytes =
+            chunk_bytes.unwrap_or_else(|| auto_bytes(context, job_bytes, remaining_bytes));
         match (size, units.last_mut()) {
             (Some(size), Some(Unit::Whole(pack))) if size <= room_bytes => {
                 pack.end += 1;
@@ -183,11 +185,14 @@ fn span_segment<'a>(context: &Context, span: Span) -> Result<Segment<'a>> {
 /// The inputs one after another, under the first header.
 fn inputs_feed<'a>(opener: &'a Opener<'a>, indices: Range<usize>) -> Feed<'a> {
     let abandon = opener.abandon_for(&indices);
-    let mut first_header = Bytes::new();
+    let (mut first_header, end) = (Bytes::new(), indices.end);
     let mut open = {
         let abandon = abandon.clone();
         move |index: usize| {
-            let opened = opener.open(index, &abandon)?;
+            let mut opened = opener.open(index, &abandon)?;
+            if first_header.is_empty() && opened.header.is_empty() && index + 1 == end {
+                opened.header = opener.stand_in_header();
+            }
             let mut segments = opened.body.into_segments();
             if share_header(&mut first_header, &opened.header, &opener.job.inputs[index])? {
                 segments.insert(0, Segment::stream(opened.header));
@@ -214,14 +219,12 @@ pub fn share_header(shared: &mut Bytes, header: &Bytes, input: &Input) -> Result
     Ok(is_first)
 }
 
+/// Whether two headers differ only in their byte order marks and line ends.
 fn is_same_header(left: &[u8], right: &[u8]) -> bool {
-    let bare = |header: &[u8]| -> Vec<u8> {
+    fn lines(header: &[u8]) -> impl Iterator<Item = &[u8]> {
         let header = header.strip_prefix(super::open::UTF8_BOM).unwrap_or(header);
-        header
-            .iter()
-            .copied()
-            .filter(|byte| *byte != b'\r')
-            .collect()
-    };
-    bare(left) == bare(right)
+        let lines = header.split(|byte| b"\r\n".contains(byte));
+        lines.filter(|line| !line.is_empty())
+    }
+    lines(left).eq(lines(right))
 }

@@ -31,9 +31,10 @@ const UNORDERED_BYTES: u64 = 1 << 20;
 /// How long lines from a slow pipe, such as `tail -f`, wait for their chunk to fill.
 const PIPE_PATIENCE: Duration = Duration::from_millis(500);
 
-/// Chunks shrink with what remains, so that all the workers finish together.
-pub fn auto_bytes(context: &Context, remaining_bytes: u64) -> u64 {
-    let share_bytes = remaining_bytes / (2 * context.cut_rule().slot_count);
+/// Chunks shrink with what remains, so that all the workers finish together. Each costs a start,
+/// which for Python is as much as a megabyte of work, so they stop at a 24th of a worker's share.
+pub fn auto_bytes(context: &Context, job_bytes: u64, remaining_bytes: u64) -> u64 {
+    let share_bytes = (remaining_bytes / 3 * 2).max(job_bytes / 24) / context.cut_rule().slot_count;
     share_bytes.clamp(AUTO_BYTES_MIN, AUTO_BYTES_MAX)
 }
 
@@ -66,7 +67,7 @@ impl Cutter {
         let (lines, length, is_last) = match &mut self.opened.body {
             Body::File(uncut, supplied) => {
                 let start = uncut.range.start;
-                uncut.range.start = line_end(context, uncut, target_bytes, terminator)?;
+                uncut.range.start = line_end(opener, uncut, target_bytes)?;
                 let is_last = uncut.range.is_empty();
                 let supplied = if is_last {
                     supplied.clone()
@@ -79,7 +80,7 @@ impl Cutter {
             Body::Stream(source, pipe) => {
                 let mut spool = Spool::new(&context.spool_space);
                 let pipe = pipe.as_deref().filter(|_| is_auto);
-                let limit = (target_bytes, terminator);
+                let limit = (target_bytes, opener);
                 let is_last = fill(&mut spool, &mut self.rest, source, pipe, limit)?;
                 let length = spool.length_bytes();
                 (Lines::Spooled(spool.into()), length, is_last)
@@ -124,10 +125,14 @@ impl Cutter {
             (Chunking::Bytes(bytes) | Chunking::Packed(Some(bytes)), _) => (*bytes, false),
             (Chunking::Unordered, _) => (UNORDERED_BYTES, true),
             (_, Body::File(uncut, _)) => (
-                auto_bytes(context, uncut.range.end - uncut.range.start + bytes_after),
+                auto_bytes(
+                    context,
+                    opener.job_bytes(),
+                    uncut.range.end - uncut.range.start + bytes_after,
+                ),
                 true,
             ),
-            // A stream of unknown length is taken to go on for twice as long again. Its chunks
+            // A stream of unknown length is taken to go on for 1.5 times as long again. Its chunks
             // wait in memory, and so does their output unless it is sorted.
             (_, Body::Stream(..)) => {
                 let CutRule {
@@ -139,7 +144,11 @@ impl Cutter {
                     None => 3 * slot_count,
                 };
                 let room_bytes = spool_bytes / waiting_count;
-                let bytes = auto_bytes(context, 2 * self.opened.taken.length_bytes + bytes_after);
+                let bytes = auto_bytes(
+                    context,
+                    opener.job_bytes(),
+                    self.opened.taken.length_bytes * 3 / 2 + bytes_after,
+                );
                 (bytes.min(room_bytes.max(BUFFER_BYTES as u64)), true)
             }
         }
@@ -147,19 +156,15 @@ impl Cutter {
 }
 
 /// The offset just past the first terminator that makes a chunk of at least `target_bytes`.
-fn line_end(
-    context: &Context,
-    uncut: &FileRange,
-    target_bytes: u64,
-    terminator: u8,
-) -> Result<u64> {
+fn line_end(opener: &Opener<'_>, uncut: &FileRange, target_bytes: u64) -> Result<u64> {
+    let context = opener.context;
     let mut offset = uncut.range.start.saturating_add(target_bytes - 1);
     let mut probe_bytes = 4 << 10;
     while offset < uncut.range.end {
         context.control.cancel.check()?;
         let probe = uncut.file.read_at(context, offset, probe_bytes)?;
-        if let Some(position) = memchr::memchr(terminator, &probe) {
-            return Ok(offset + position as u64 + 1);
+        if let Some(end) = opener.line_end(&probe) {
+            return Ok(offset + end as u64);
         }
         offset += probe.len() as u64;
         probe_bytes = BUFFER_BYTES.min(probe_bytes * 16);
@@ -173,9 +178,9 @@ fn fill(
     rest: &mut Bytes,
     source: &mut dyn Source,
     slow_pipe: Option<&File>,
-    (target_bytes, terminator): (u64, u8),
+    (target_bytes, opener): (u64, &Opener<'_>),
 ) -> Result<bool> {
-    let started = Instant::now();
+    let (started, mut follows_cr) = (Instant::now(), false);
     loop {
         if rest.is_empty() {
             let Some(piece) = source.pull()? else {
@@ -183,17 +188,23 @@ fn fill(
             };
             *rest = piece;
         }
+        // The cut falls in the same place wherever the stream's pieces end.
+        if follows_cr {
+            spool.keep(rest.split_to(rest.starts_with(b"\n").into()))?;
+            return Ok(false);
+        }
         let missing_bytes = (target_bytes - 1).saturating_sub(spool.length_bytes());
         let skipped = missing_bytes.min(rest.len() as u64) as usize;
-        let mut last = memchr::memchr(terminator, &rest[skipped..]).map(|at| skipped + at);
-        if let Some(pipe) = slow_pipe.filter(|_| last.is_none()) {
+        let mut end = opener.line_end(&rest[skipped..]).map(|end| skipped + end);
+        follows_cr = opener.job.map.normalises_line_ends && rest[skipped..].ends_with(b"\r");
+        if let Some(pipe) = slow_pipe.filter(|_| end.is_none()) {
             let patience = PIPE_PATIENCE.saturating_sub(started.elapsed());
             if patience.is_zero() || !is_readable(pipe, patience)? {
-                last = memchr::memrchr(terminator, rest);
+                end = memchr::memrchr(opener.job.terminator, rest).map(|last| last + 1);
             }
         }
-        spool.keep(rest.split_to(last.map_or(rest.len(), |last| last + 1)))?;
-        if last.is_some() {
+        spool.keep(rest.split_to(end.unwrap_or(rest.len())))?;
+        if end.is_some() {
             return Ok(false);
         }
     }

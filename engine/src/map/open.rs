@@ -1,7 +1,7 @@
 //! Opens an input as lines: decoded, with its byte order mark and header set apart.
 
 use std::fs::File;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use pipemill_codecs::{BUFFER_BYTES, Bytes, Source};
 
@@ -53,6 +53,7 @@ pub struct Opener<'a> {
     /// The input that was opened early for its header, since a pipe cannot be opened twice.
     early: Mutex<Option<(usize, Opened)>>,
     early_abandon: Cancel,
+    first_header: OnceLock<Bytes>,
 }
 
 impl<'a> Opener<'a> {
@@ -68,11 +69,18 @@ impl<'a> Opener<'a> {
             bytes_after,
             early: Mutex::new(None),
             early_abandon: Cancel::default(),
+            first_header: OnceLock::new(),
         }
     }
 
     pub fn bytes_after(&self, index: usize) -> u64 {
         self.bytes_after.get(index).copied().unwrap_or(0)
+    }
+
+    /// How many stored bytes there are in all.
+    pub fn job_bytes(&self) -> u64 {
+        let first_bytes = self.job.inputs.first().and_then(|input| input.size_bytes());
+        first_bytes.unwrap_or(0) + self.bytes_after(0)
     }
 
     pub fn has_input_after(&self, index: usize) -> bool {
@@ -84,12 +92,33 @@ impl<'a> Opener<'a> {
         for index in (0..self.job.inputs.len()).take_while(|_| self.job.map.header_lines > 0) {
             let opened = self.open(index, &self.early_abandon)?;
             if !opened.header.is_empty() {
-                let header = opened.header.clone();
+                let header = self
+                    .first_header
+                    .get_or_init(|| opened.header.clone())
+                    .clone();
                 *lock(&self.early) = Some((index, opened));
                 return Ok(Some((index, header)));
             }
         }
         Ok(None)
+    }
+
+    /// The header for a mapper whose inputs are all empty, and so have none.
+    pub fn stand_in_header(&self) -> Bytes {
+        self.first_header.get().cloned().unwrap_or_default()
+    }
+
+    /// The offset after the first line end in `bytes`. A final CR may be half of one, and is not it.
+    pub fn line_end(&self, bytes: &[u8]) -> Option<usize> {
+        if !self.job.map.normalises_line_ends {
+            return Some(memchr::memchr(self.job.terminator, bytes)? + 1);
+        }
+        let at = memchr::memchr2(b'\n', b'\r', bytes)?;
+        match bytes[at..] {
+            [b'\r'] => None,
+            [b'\r', b'\n', ..] => Some(at + 2),
+            _ => Some(at + 1),
+        }
     }
 
     /// What ends a wait on any of these inputs, when opened with it.
@@ -194,8 +223,8 @@ impl<'a> Opener<'a> {
 
         let (mut end, mut line_count) = (bom_bytes, 0);
         while line_count < map.header_lines {
-            if let Some(length) = memchr::memchr(terminator, &content.head[end..]) {
-                (end, line_count) = (end + length + 1, line_count + 1);
+            if let Some(length) = self.line_end(&content.head[end..]) {
+                (end, line_count) = (end + length, line_count + 1);
             } else if content.head.len() > HEADER_BYTES_MAX {
                 let cause = format!("the header is longer than {} MiB", HEADER_BYTES_MAX >> 20);
                 return Err(Error::input(&input.path, cause));

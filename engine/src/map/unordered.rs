@@ -20,7 +20,9 @@ pub fn run(plan: &Plan<'_>, schedule: &Schedule<'_>, gather: &dyn Gather) -> Res
     let context = plan.context;
     let batch_count = Mutex::new(0);
     context.on_threads(context.budget.slot_count, |number| {
-        let mut chunks = std::iter::from_fn(|| schedule.claim().transpose()).peekable();
+        let mut chunks = std::iter::from_fn(|| schedule.claim().transpose())
+            .filter(|claimed| !claimed.as_ref().is_ok_and(|it| it.chunk.is_empty()))
+            .peekable();
         if number > 0 && chunks.peek().is_none() {
             return Ok(());
         }

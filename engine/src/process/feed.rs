@@ -1,5 +1,6 @@
 //! The thread that writes a child's standard input.
 
+use std::cell::Cell;
 use std::io;
 use std::process::ChildStdin;
 
@@ -10,12 +11,16 @@ use rustix::pipe::{SpliceFlags, splice};
 use super::watch::Watch;
 use crate::error::{Error, Result};
 use crate::feed::{Feed, Segment};
-use crate::read::{FileRange, is_writable};
+use crate::read::{FileRange, is_writable, pace};
 
 /// Feeds until the feed ends or the child wants no more.
 pub fn feed(watch: &Watch<'_>, mut feed: Feed<'_>, stdin: ChildStdin) -> Result<()> {
     rustix::io::ioctl_fionbio(&stdin, true).map_err(io::Error::from)?;
-    let feeder = Feeder { watch, stdin };
+    let feeder = Feeder {
+        watch,
+        stdin,
+        unpaced_bytes: Cell::new(0),
+    };
     match feeder.feed(&mut feed) {
         Err(Error::Cancelled) if feed.abandon.is_cancelled() => Ok(()),
         // The child is stopped before its input closes, lest it take a part for the whole.
@@ -29,6 +34,8 @@ pub fn feed(watch: &Watch<'_>, mut feed: Feed<'_>, stdin: ChildStdin) -> Result<
 struct Feeder<'a> {
     watch: &'a Watch<'a>,
     stdin: ChildStdin,
+    /// What has been written since the pipe was last full.
+    unpaced_bytes: Cell<usize>,
 }
 
 impl Feeder<'_> {
@@ -99,11 +106,14 @@ impl Feeder<'_> {
             match write() {
                 Ok(count) => {
                     self.watch.note_progress();
+                    self.unpaced_bytes.update(|bytes| bytes + count);
                     return Ok(Some(count));
                 }
                 Err(Errno::PIPE) => break,
                 Err(Errno::AGAIN | Errno::INTR) => {
-                    is_writable(&self.stdin).map_err(|_| Errno::IO)?;
+                    pace(&self.stdin, self.unpaced_bytes.take())
+                        .and_then(|()| is_writable(&self.stdin))
+                        .map_err(|_| Errno::IO)?;
                 }
                 Err(error) => return Err(error),
             }

@@ -15,7 +15,7 @@ use std::os::unix::fs::FileExt;
 use pipemill_codecs::{BUFFER_BYTES, Buffer, Bytes, Scratch, Workers};
 
 pub use file::{FileRange, FileSource, OpenFile};
-pub(crate) use pipe::{PipeSource, is_readable, is_writable, read_some};
+pub(crate) use pipe::{PipeSource, is_readable, is_writable, pace, read_some};
 use uring::Ring;
 
 use crate::control::Counters;

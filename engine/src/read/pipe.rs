@@ -35,15 +35,37 @@ pub fn is_writable(fd: impl AsFd) -> io::Result<bool> {
     is_ready(fd, PollFlags::OUT, TICK)
 }
 
+/// Call this after `moved_bytes` have passed through a pipe that can take or give no more. A peer
+/// that moves a few kilobytes at a time, as stdio does, would wake us for each, which costs it as
+/// much as awk's own work on them. So we stay away until a peer moving 2 GB/s would need us, or
+/// until it closes its end.
+pub fn pace(pipe: impl AsFd, moved_bytes: usize) -> io::Result<()> {
+    const SMALL_BYTES: usize = 32 << 10;
+    if (1..=SMALL_BYTES).contains(&moved_bytes)
+        && let Ok(pipe_bytes) = rustix::pipe::fcntl_getpipe_size(&pipe)
+    {
+        is_ready(
+            pipe,
+            PollFlags::empty(),
+            Duration::from_nanos(pipe_bytes as u64 / 2),
+        )?;
+    }
+    Ok(())
+}
+
 /// Reads into the spare capacity of `buffer`. `Some(0)` is the end, and `None` a tick of silence.
 pub fn read_some(fd: impl AsFd, buffer: &mut Vec<u8>) -> io::Result<Option<usize>> {
     if !is_readable(&fd, TICK)? {
         return Ok(None);
     }
-    match rustix::io::read(&fd, spare_capacity(buffer)) {
-        Err(Errno::INTR | Errno::AGAIN) => Ok(None),
-        count => Ok(Some(count?)),
+    let count = match rustix::io::read(&fd, spare_capacity(buffer)) {
+        Err(Errno::INTR | Errno::AGAIN) => return Ok(None),
+        count => count?,
+    };
+    if buffer.len() < buffer.capacity() {
+        pace(&fd, count)?;
     }
+    Ok(Some(count))
 }
 
 /// An input that can be read only once. A piece ends early when its writer is slow.

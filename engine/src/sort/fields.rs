@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memmem};
+use memchr::memmem;
 
+use super::subject::Subject;
 use crate::error::{Error, Result};
 
 /// One key: `F1[.C1][flags][,F2[.C2][flags]]`, with fields and bytes counted from 1.
@@ -160,16 +161,19 @@ impl KeyFields {
     }
 
     /// The bytes of `text` that `spec` picks. Only Hadoop tells a missing key from an empty one.
-    #[inline]
-    pub(super) fn range(&self, spec: &KeySpec, text: &[u8]) -> Option<Range<usize>> {
+    #[inline(always)]
+    pub(super) fn range(&self, spec: &KeySpec, text: Subject<'_>) -> Option<Range<usize>> {
         let (start, end) = match &self.dialect {
             Dialect::Sort(separator) => {
-                let find = |text: &[u8]| memchr(*separator, text);
-                bounds(spec, text, 0, find).unwrap_or((text.len(), 0))
+                let find = |from| text.find(*separator, from);
+                bounds(spec, text.len(), 0, find).unwrap_or((text.len(), 0))
             }
             Dialect::Hadoop(finder) => {
                 let drift = finder.needle().len() - 1;
-                let bounds = bounds(spec, text, drift, |text| finder.find(text));
+                let bounds = bounds(spec, text.len(), drift, |from| match finder.needle() {
+                    [byte] => text.find(*byte, from),
+                    _ => Some(from + finder.find(&text[from..])?),
+                });
                 bounds.filter(|(start, _)| *start < text.len())?
             }
         };
@@ -178,18 +182,18 @@ impl KeyFields {
     }
 }
 
-/// Where `spec` starts and ends, perhaps past the end of `text`, or `None` if its first field is
+/// Where `spec` starts and ends, perhaps past the text's `length`, or `None` if its first field is
 /// missing. Hadoop resumes one byte after the start of a separator and then adds the separator's
 /// whole length, so under a longer one its fields lie `drift` bytes further right each.
-#[inline]
+#[inline(always)]
 fn bounds(
     spec: &KeySpec,
-    text: &[u8],
+    length: usize,
     drift: usize,
-    find: impl Fn(&[u8]) -> Option<usize>,
+    find: impl Fn(usize) -> Option<usize>,
 ) -> Option<(usize, usize)> {
     let skip = |from: usize, field_count: usize| {
-        (0..field_count).try_fold(from, |at, _| Some(at + find(&text[at..])? + 1))
+        (0..field_count).try_fold(from, |at, _| Some(find(at)? + 1))
     };
     let first = skip(0, spec.first_field - 1)?;
     let last = match spec.last_field {
@@ -197,12 +201,12 @@ fn bounds(
         field if field < spec.first_field => skip(0, field - 1),
         field => skip(first, field - spec.first_field),
     };
-    let end = last.map_or(text.len(), |last| {
-        let length = match spec.last_byte {
-            0 => find(&text[last..]).unwrap_or(text.len()),
-            byte => byte,
+    let end = last.map_or(length, |last| {
+        let end = match spec.last_byte {
+            0 => find(last).unwrap_or(length),
+            byte => last + byte,
         };
-        last + (spec.last_field - 1) * drift + length
+        end + (spec.last_field - 1) * drift
     });
     Some((
         first + (spec.first_field - 1) * drift + spec.first_byte - 1,
@@ -216,7 +220,7 @@ mod tests {
 
     fn picked(fields: &KeyFields, text: &'static str) -> Option<&'static str> {
         fields
-            .range(&fields.specs[0], text.as_bytes())
+            .range(&fields.specs[0], text.as_bytes().into())
             .map(|range| &text[range])
     }
 

@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use super::records::{RECORD_BYTES_MAX, Splitter, too_long};
+use super::subject::Subject;
 use super::table::{Index, Table};
 use crate::error::Result;
 use crate::reduce::Reduce;
+
+/// More short records than this are sorted faster as several tables, which stay in the cache.
+const ROWS_MAX: usize = 1 << 18;
 
 /// Turns what a step wrote into tables to be sorted.
 pub(crate) trait Tabulate: Send + Sync {
@@ -93,7 +97,7 @@ impl Keying {
 
     /// Appends the normalised key of `subject`. Many long keys in one record are refused.
     #[inline]
-    pub fn normalise(&self, subject: &[u8], keys: &mut Vec<u8>) -> Result<()> {
+    pub fn normalise(&self, subject: Subject<'_>, keys: &mut Vec<u8>) -> Result<()> {
         let start = keys.len();
         self.reduce.order.normalise(subject, keys);
         if keys.len() - start > RECORD_BYTES_MAX + (1 << 20) {
@@ -120,14 +124,17 @@ impl Tabulate for Keying {
         let mut record_count = 0;
         while !batch.is_empty() {
             index.clear();
-            while index.record_bytes() < batch.len() && index.cost_bytes() < index_bytes {
+            while index.record_bytes() < batch.len()
+                && index.cost_bytes() < index_bytes
+                && index.len() < ROWS_MAX
+            {
                 let rest = &batch[index.record_bytes()..];
                 let (record_bytes, subject_range) = self.splitter.first(rest)?;
                 let subject_start = index.record_bytes() + subject_range.start;
-                let subject = &rest[subject_range];
+                let subject = Subject::new(&rest[subject_range.start..], subject_range.len());
                 let (key, partition) = if is_in_place {
                     let key = order.range_in(subject);
-                    let partition = self.partition(subject, &subject[key.clone()]);
+                    let partition = self.partition(&subject, &subject[key.clone()]);
                     (
                         subject_start + key.start..subject_start + key.end,
                         partition,
@@ -135,7 +142,7 @@ impl Tabulate for Keying {
                 } else {
                     let start = index.keys.len();
                     self.normalise(subject, &mut index.keys)?;
-                    let partition = self.partition(subject, &index.keys[start..]);
+                    let partition = self.partition(&subject, &index.keys[start..]);
                     (start..index.keys.len(), partition)
                 };
                 index.push(record_bytes, key, partition);

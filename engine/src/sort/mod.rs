@@ -22,6 +22,7 @@ mod records;
 mod run;
 mod segment;
 mod stretch;
+mod subject;
 mod table;
 
 use std::collections::BTreeMap;
@@ -40,6 +41,7 @@ pub(crate) use order::push_delimited;
 pub use partition::{PARTITIONS_MAX, Partitioner};
 pub(crate) use records::Splitter;
 pub use records::{Frame, RECORD_BYTES_MAX, Records};
+pub(crate) use subject::Subject;
 pub(crate) use table::{Index, Table};
 
 use crate::context::{Context, lock};

@@ -8,6 +8,7 @@ use std::ops::Range;
 use memchr::memchr2_iter;
 
 use super::fields::KeyFields;
+use super::subject::Subject;
 
 /// How records are ordered. Those that tie keep the order of the input.
 #[derive(Clone, Debug)]
@@ -32,7 +33,7 @@ impl KeyOrder {
 
     /// Where the normalised key is, for an order that [`is_in_place`](Self::is_in_place).
     #[inline]
-    pub(crate) fn range_in(&self, subject: &[u8]) -> Range<usize> {
+    pub(crate) fn range_in(&self, subject: Subject<'_>) -> Range<usize> {
         match self {
             Self::Bytes => 0..subject.len(),
             Self::Fields(fields) => fields.range(&fields.specs[0], subject).unwrap_or_default(),
@@ -40,9 +41,9 @@ impl KeyOrder {
     }
 
     /// Appends the normalised key of `subject`.
-    pub(crate) fn normalise(&self, subject: &[u8], key: &mut Vec<u8>) {
+    pub(crate) fn normalise(&self, subject: Subject<'_>, key: &mut Vec<u8>) {
         let Self::Fields(fields) = self else {
-            return key.extend_from_slice(subject);
+            return key.extend_from_slice(&subject);
         };
         for (index, spec) in fields.specs.iter().enumerate() {
             let start = key.len();
@@ -193,7 +194,7 @@ mod tests {
         let ranked = chain.split(" < ").enumerate().flat_map(|(rank, ties)| {
             ties.split(" = ").map(move |text| {
                 let mut key = Vec::new();
-                order.normalise(text.as_bytes(), &mut key);
+                order.normalise(text.as_bytes().into(), &mut key);
                 (rank, key, text)
             })
         });

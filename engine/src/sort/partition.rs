@@ -42,7 +42,7 @@ impl Partitioner {
                 let ranges = fields
                     .specs
                     .iter()
-                    .filter_map(|spec| fields.range(spec, text));
+                    .filter_map(|spec| fields.range(spec, text.into()));
                 ranges.fold(0, |hash, range| hash_bytes(hash, &text[range]))
             }
             Self::Utf16Hash => java_text(subject)

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::subject::Subject;
 use crate::error::{Error, Result};
 
 /// The longest record that can be sorted.
@@ -100,11 +101,13 @@ impl Splitter {
     }
 
     /// The length of the first of some whole records, and where its subject is.
-    #[inline]
+    #[inline(always)]
     pub fn first(self, records: &[u8]) -> Result<(usize, Range<usize>)> {
         let (length, subject) = match self {
             Self::Lines { terminator } => {
-                let end = memchr::memchr(terminator, records).expect("the line is whole");
+                let end = Subject::from(records)
+                    .find(terminator, 0)
+                    .expect("the line is whole");
                 (end + 1, 0..end)
             }
             Self::Frames => {

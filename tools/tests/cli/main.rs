@@ -12,5 +12,8 @@ mod resume;
 mod retries;
 mod run;
 mod signals;
+mod sort;
+mod sort_aggregate;
+mod sort_lines;
 mod stand_in;
 mod support;
