@@ -17,7 +17,7 @@ pub const MEMORY_BYTES_MIN: u64 = 32 * MIB;
 pub const JOBS_MAX: usize = 4096;
 
 /// The program itself, its stacks and the allocator's slack.
-const BASE_BYTES: u64 = 6 * MIB;
+const BASE_BYTES: u64 = 11 * MIB;
 
 /// A running task's buffers: one being fed, one being collected and one on its way to disk.
 const SLOT_BYTES: u64 = 3 * MIB;

@@ -1,5 +1,6 @@
 //! The `pipemill` command: thin front ends that each build a job for the engine.
 
+mod allocator;
 mod archive;
 mod bench;
 mod console;
@@ -21,9 +22,6 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use pipemill::units;
 
 use archive::{Action, ArchiveOptions, hide_unused};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Map, sort, reduce and compress on every core
 #[derive(Parser)]

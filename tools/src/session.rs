@@ -13,6 +13,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGUSR1, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
+use crate::allocator;
 use crate::console::{self, Console};
 use crate::progress::{self, Progress};
 use crate::report::{JobReport, ReportFile, Throughput};
@@ -25,10 +26,6 @@ const CLEAN_UP_TIME: Duration = Duration::from_secs(30);
 
 /// How often a watched job is looked at.
 const TICK: Duration = Duration::from_millis(20);
-
-/// Huge pages, and keeping freed memory for a while, make a job about a tenth faster and some
-/// 20 MiB larger. A lower limit than this cannot spare that.
-const ROOMY_MEMORY_BYTES_MIN: u64 = 128 << 20;
 
 /// What the user wants to hear of a job.
 pub struct Session {
@@ -93,9 +90,7 @@ impl Session {
         progress: &Progress,
         kept: &Cell<Option<JobReport>>,
     ) -> Result<()> {
-        if is_memory_tight(job) {
-            allocate_frugally();
-        }
+        allocator::fit(job);
         let is_traced = self.report.is_some() || self.console.is_verbose();
         if is_traced {
             control.counters.start_trace();
@@ -222,25 +217,6 @@ fn is_stderr_stalled() -> bool {
     let stderr = std::io::stderr();
     let at_once = Timespec::default();
     poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&at_once)) == Ok(0)
-}
-
-/// A sort fills all that it is given, so it can spare the allocator's slack only if each worker can.
-fn is_memory_tight(job: &Job) -> bool {
-    let resources = &job.resources;
-    match job.reduce {
-        Some(_) => {
-            resources.memory_bytes() / (resources.jobs().max(2) as u64) < ROOMY_MEMORY_BYTES_MIN
-        }
-        None => resources
-            .memory_bytes
-            .is_some_and(|bytes| bytes < ROOMY_MEMORY_BYTES_MIN),
-    }
-}
-
-fn allocate_frugally() {
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
-    // SAFETY: the call takes only numbers. If it is refused, huge pages stay on.
-    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1_u64, 0_u64, 0_u64, 0_u64) };
 }
 
 /// Whether our parent, `nohup` say, wants `signal` ignored.
