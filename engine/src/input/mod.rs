@@ -70,12 +70,14 @@ impl Input {
 
     /// The file at `path`, whose `metadata` the caller already has.
     pub fn listed(path: PathBuf, metadata: &Metadata) -> Self {
-        // Files in /proc claim to be empty.
-        let is_proc =
-            || rustix::fs::statfs(&path).is_ok_and(|fs| fs.f_type == rustix::fs::PROC_SUPER_MAGIC);
+        // Files in /proc claim to be empty, and those in /sys to fill a page.
+        let is_virtual = || {
+            let kinds = [libc::PROC_SUPER_MAGIC, libc::SYSFS_MAGIC].map(|kind| kind as u32);
+            rustix::fs::statfs(&path).is_ok_and(|fs| kinds.contains(&(fs.f_type as u32)))
+        };
         let nanoseconds =
             |whole: i64, part: i64| i128::from(whole) * 1_000_000_000 + i128::from(part);
-        let has_size = metadata.is_file() && (metadata.len() > 0 || !is_proc());
+        let has_size = metadata.is_file() && (metadata.blocks() > 0 || !is_virtual());
         Self {
             decoding: Decoding::default(),
             found_as: None,

@@ -90,6 +90,13 @@ fn printing_a_folder_tells_of_the_links_that_it_leaves_out() {
 }
 
 #[test]
+fn the_kernels_files_are_read_whatever_size_they_claim() {
+    let script = "for file in /proc/version /sys/devices/system/cpu/online; do
+        pipemill cat $file | cmp - <(cat $file); done";
+    Sandbox::new().bash(script).prints("");
+}
+
+#[test]
 fn odd_names_stay_names() {
     let sandbox = Sandbox::new();
     let long = "n".repeat(251);

@@ -17,7 +17,7 @@ pub struct SideFiles<'a> {
     spec: &'a Streaming,
     staging_dir: &'a Path,
     /// Holds `path`, under a name of its own: a task's combiners share an attempt id.
-    _parent: TempDir,
+    parent: TempDir,
     path: PathBuf,
 }
 
@@ -40,7 +40,7 @@ impl<'a> SideFiles<'a> {
         Ok(Self {
             spec,
             staging_dir,
-            _parent: parent,
+            parent,
             path,
         })
     }
@@ -50,6 +50,15 @@ impl<'a> SideFiles<'a> {
     }
 
     pub fn commit(self, has_records: bool, context: &Context) -> Result<()> {
+        self.move_out(has_records, context)?;
+        // Whatever stays would be published with the output.
+        match self.parent.close() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            closed => closed.doing("remove", &self.path),
+        }
+    }
+
+    fn move_out(&self, has_records: bool, context: &Context) -> Result<()> {
         let entries = match self.path.read_dir() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             entries => entries.doing("read", &self.path)?,
