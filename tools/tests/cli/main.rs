@@ -3,7 +3,10 @@
 mod bad_lines;
 mod bench;
 mod compress;
+#[cfg(target_arch = "x86_64")]
+mod faults;
 mod generate;
+mod hardship;
 mod manual;
 mod progress;
 mod remove;
