@@ -20,8 +20,8 @@ pub struct Tally {
     pub input_groups: Counter,
     /// Records written.
     pub output_records: Counter,
-    /// Their size as Hadoop would store it, before a sort.
-    pub output_bytes: Counter,
+    /// The size of map output as Hadoop would store it, which mappers or else reducers count.
+    pub mapped_bytes: Counter,
     /// The size of the splits, as stored.
     pub read_bytes: Counter,
     /// Lines left out for their length.
@@ -36,7 +36,7 @@ impl Tally {
             input_records,
             input_groups,
             output_records,
-            output_bytes,
+            mapped_bytes,
             read_bytes,
             skipped_lines,
             unclosed_records,
@@ -45,7 +45,7 @@ impl Tally {
             input_records,
             input_groups,
             output_records,
-            output_bytes,
+            mapped_bytes,
             read_bytes,
             skipped_lines,
             unclosed_records,

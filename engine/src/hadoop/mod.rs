@@ -8,6 +8,8 @@
 //! `task` joins them around a program.
 
 mod counters;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod input;
 mod record;
 mod sequence;

@@ -22,10 +22,9 @@ pub struct Classes<T: 'static> {
 
 impl<T: Copy> Classes<T> {
     pub fn get(&self, name: &[u8]) -> Option<(&'static str, T)> {
-        let is_named = |full: &str| {
-            [Some(full), full.strip_prefix(DEFAULT_PACKAGE)]
-                .contains(&str::from_utf8(name).ok().or(Some("")))
-        };
+        let name = String::from_utf8_lossy(name);
+        let is_named =
+            |full: &str| full == name || full.strip_prefix(DEFAULT_PACKAGE) == Some(&name);
         self.known.iter().copied().find(|(full, _)| is_named(full))
     }
 
@@ -229,8 +228,8 @@ pub const CODECS: Classes<Codec> = classes("codec", &CODEC_CLASSES);
 
 pub const WRITABLES: Classes<Class> = classes("key or value class", &Class::NAMED);
 
-/// Properties that name a class which no option does, and which only Hadoop's own may fill.
-pub const CLASS_PROPERTIES: [(&str, &str); 16] = [
+/// Properties that name classes which no option does, and which only Hadoop's own may fill.
+pub const CLASS_PROPERTIES: [(&str, &str); 18] = [
     ("stream.io.identifier.resolver.class", NO_TAB_ADVICE),
     ("stream.map.input.writer.class", NO_TAB_ADVICE),
     ("stream.map.output.reader.class", NO_TAB_ADVICE),
@@ -246,34 +245,39 @@ pub const CLASS_PROPERTIES: [(&str, &str); 16] = [
     ("mapreduce.job.partitioner.class", ""),
     ("mapreduce.input.pathFilter.class", ""),
     ("mapred.input.pathFilter.class", ""),
+    ("mapred.map.runner.class", ""),
     ("mapred.output.committer.class", ""),
+    ("io.compression.codecs", ""),
+];
+
+/// What Hadoop puts in those by itself, besides formats and codecs.
+const HADOOPS_OWN: [&str; 11] = [
+    "org.apache.hadoop.streaming.io.IdentifierResolver",
+    "org.apache.hadoop.streaming.io.TextInputWriter",
+    "org.apache.hadoop.streaming.io.TextOutputReader",
+    "org.apache.hadoop.streaming.io.KeyOnlyTextInputWriter",
+    "org.apache.hadoop.streaming.io.KeyOnlyTextOutputReader",
+    "org.apache.hadoop.streaming.io.RawBytesInputWriter",
+    "org.apache.hadoop.streaming.io.RawBytesOutputReader",
+    "org.apache.hadoop.streaming.io.TypedBytesInputWriter",
+    "org.apache.hadoop.streaming.io.TypedBytesOutputReader",
+    "org.apache.hadoop.streaming.PipeMapRunner",
+    "org.apache.hadoop.mapred.FileOutputCommitter",
 ];
 
 /// Refuses a class in one of the [`CLASS_PROPERTIES`], unless Hadoop would use or override it.
 pub fn check_class_properties(properties: &Properties) -> Result<()> {
+    let is_known = |name: &[u8]| {
+        HADOOPS_OWN.iter().any(|own| own.as_bytes() == name)
+            || INPUT_FORMATS.get(name).is_some()
+            || OUTPUT_FORMATS.get(name).is_some()
+            || CODECS.get(name).is_some()
+    };
     for (property, advice) in CLASS_PROPERTIES {
-        let Some(value) = properties.named(property).map(<[u8]>::trim_ascii) else {
-            continue;
-        };
-        let is_built_in = value.starts_with(b"org.apache.hadoop.streaming.io.")
-            && [
-                &b"Text"[..],
-                b"KeyOnlyText",
-                b"RawBytes",
-                b"TypedBytes",
-                b"",
-            ]
-            .iter()
-            .any(|mode| {
-                [&b"InputWriter"[..], b"OutputReader", b"IdentifierResolver"]
-                    .iter()
-                    .any(|kind| value.ends_with(&[b".", *mode, *kind].concat()))
-            })
-            || value == b"org.apache.hadoop.mapred.FileOutputCommitter"
-            || INPUT_FORMATS.get(value).is_some()
-            || OUTPUT_FORMATS.get(value).is_some();
-        if !is_built_in {
-            let name = String::from_utf8_lossy(value);
+        let value = properties.named(property).unwrap_or_default();
+        let mut names = value.split(|byte| *byte == b',').map(<[u8]>::trim_ascii);
+        if let Some(name) = names.find(|name| !name.is_empty() && !is_known(name)) {
+            let name = String::from_utf8_lossy(name);
             return invalid(format!(
                 "{property} names {name}, a Java class with no built-in equivalent{advice}"
             ));

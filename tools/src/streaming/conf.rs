@@ -9,18 +9,20 @@ use roxmltree::{Document, Node, ParsingOptions};
 /// Properties from files, each with whether it is final.
 pub type Settings = BTreeMap<String, (String, bool)>;
 
-/// Adds the properties in `text`, under the names that `rename` gives, over any that are not final.
+/// Adds the properties in `bytes`, under the names that `rename` gives, over any that are not final.
 pub fn load(
     path: &Path,
-    text: &str,
+    bytes: &[u8],
     rename: fn(&str) -> &str,
     settings: &mut Settings,
 ) -> Result<()> {
+    // Another encoding does no harm in a comment or a description.
+    let text = String::from_utf8_lossy(bytes);
     let options = ParsingOptions {
         allow_dtd: true,
         ..ParsingOptions::default()
     };
-    let document = Document::parse_with_options(text, options)
+    let document = Document::parse_with_options(&text, options)
         .map_err(|error| Error::input(path, format!("not valid XML: {error}")))?;
     if document
         .descendants()
@@ -38,6 +40,12 @@ pub fn load(
         let (Some(name), Some(value)) = (field(property, "name"), field(property, "value")) else {
             continue;
         };
+        if value.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(Error::input(
+                path,
+                format!("the value of {name} is not UTF-8; convert the file with iconv"),
+            ));
+        }
         let setting = settings.entry(rename(name.trim()).to_owned()).or_default();
         if !setting.1 {
             *setting = (

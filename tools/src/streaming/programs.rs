@@ -64,6 +64,9 @@ pub fn add_derived(
         output.uri()?.into_vec(),
     );
     properties.set("mapreduce.job.working.dir", here.uri()?.into_vec());
+    if properties.named("mapreduce.job.name").is_none() {
+        properties.set("mapreduce.job.name", "streamjob");
+    }
     properties.set("mapreduce.job.user.name", user_name());
     properties.set(
         catalog::REDUCES.name,
@@ -169,8 +172,8 @@ fn substituted(value: &[u8], earlier: &Variables) -> OsString {
         result.push(match earlier.iter().rfind(|variable| variable.0 == name) {
             Some(variable) => variable.1.clone(),
             None if name.is_empty() => "$".into(),
-            // The task's folder, which has no name yet, is where its program runs.
-            None if name == "PWD" => "/proc/self/cwd".into(),
+            // The task's folder has no name yet, and is where its program starts.
+            None if name == "PWD" => ".".into(),
             None => std::env::var_os(name).unwrap_or_default(),
         });
         result.push(rest);

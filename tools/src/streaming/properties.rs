@@ -246,12 +246,7 @@ fn from_files(arguments: &Arguments, console: Console) -> Result<BTreeMap<String
         .map(|path| Path::new(OsStr::from_bytes(path)))
     {
         match std::fs::read(path) {
-            Ok(bytes) => conf::load(
-                path,
-                &String::from_utf8_lossy(&bytes),
-                new_name,
-                &mut settings,
-            )?,
+            Ok(bytes) => conf::load(path, &bytes, new_name, &mut settings)?,
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
                 console.warning(&format!(
                     "{} does not exist, and is passed over as in Hadoop",

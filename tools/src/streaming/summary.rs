@@ -1,7 +1,7 @@
 //! The counters at the end of a job, laid out as Hadoop does, since scripts parse them.
 
 use pipemill_engine::hadoop::Prepared;
-use pipemill_engine::{Control, Observer, Role};
+use pipemill_engine::{Control, Observer, Role, Target};
 
 use crate::console::Console;
 use crate::recovery;
@@ -69,7 +69,10 @@ fn group<'a>(name: &str, counters: impl IntoIterator<Item = (&'a str, u64)>) -> 
 fn groups(prepared: &Prepared, control: &Control) -> Vec<Group> {
     let (totals, engine) = (prepared.totals(), &control.counters);
     let [map, reduce] = [Role::Mapper, Role::Reducer].map(|role| totals.of(role));
-    let (read_bytes, written_bytes) = (map.tally.read_bytes.get(), engine.output_bytes.get());
+    let (read_bytes, written_bytes) = (
+        map.tally.read_bytes.get(),
+        part_bytes(&prepared.job.output.target),
+    );
     let attempts = [
         ("Failed map tasks", map.failed_attempts.get()),
         ("Failed reduce tasks", reduce.failed_attempts.get()),
@@ -83,7 +86,10 @@ fn groups(prepared: &Prepared, control: &Control) -> Vec<Group> {
     if let Some(sort) = &prepared.job.reduce {
         let shuffled_count = engine.map_tasks.get() * sort.partition_count as u64;
         records.extend([
-            ("Map output bytes", map.tally.output_bytes.get()),
+            (
+                "Map output bytes",
+                map.tally.mapped_bytes.get() + reduce.tally.mapped_bytes.get(),
+            ),
             ("Combine input records", engine.combine_input_records.get()),
             (
                 "Combine output records",
@@ -131,4 +137,16 @@ fn groups(prepared: &Prepared, control: &Control) -> Vec<Group> {
         [("Bytes Written", written_bytes)],
     ));
     groups
+}
+
+/// The engine's own count includes what failed attempts wrote.
+fn part_bytes(target: &Target) -> u64 {
+    let Target::Folder(folder) = target else {
+        return 0;
+    };
+    let entries = folder.path.read_dir().into_iter().flatten().flatten();
+    let parts = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"part-"));
+    parts
+        .filter_map(|part| Some(part.metadata().ok()?.len()))
+        .sum()
 }

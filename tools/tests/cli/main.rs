@@ -6,6 +6,8 @@ mod compress;
 #[cfg(target_arch = "x86_64")]
 mod faults;
 mod generate;
+mod hadoop;
+mod hadoop_random;
 mod hardship;
 mod manual;
 mod progress;
@@ -19,4 +21,7 @@ mod sort;
 mod sort_aggregate;
 mod sort_lines;
 mod stand_in;
+mod streaming;
+mod streaming_formats;
+mod streaming_tasks;
 mod support;

@@ -112,6 +112,7 @@ fn checked_length(length: i64) -> Result<usize, Fault> {
 }
 
 /// How many bytes [`write_vint`] writes.
+#[inline]
 pub fn vint_bytes(number: i64) -> usize {
     match number {
         -112..=127 => 1,

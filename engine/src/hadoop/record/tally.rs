@@ -9,6 +9,11 @@ use super::cursor::vint_bytes;
 use super::shuffle::KeyedLines;
 use crate::control::Counter;
 
+/// What Hadoop stores for a `Text` of `length`.
+fn text_bytes(length: usize) -> usize {
+    vint_bytes(length as i64) + length
+}
+
 /// Adds up the size that Hadoop would store for the lines that pass, which all end in LF.
 pub struct Weighed<'a, S> {
     sink: S,
@@ -57,8 +62,7 @@ impl<'a, S> Weighed<'a, S> {
             if is_line_end || self.separator_count == key_field_count {
                 let length = std::mem::take(&mut self.side_bytes) + at;
                 // A line that is all key has an empty value, whose length takes a byte.
-                stored_bytes +=
-                    vint_bytes(length as i64) + length + usize::from(is_in_key && is_line_end);
+                stored_bytes += text_bytes(length) + usize::from(is_in_key && is_line_end);
             } else {
                 self.side_bytes += at + 1;
             }
@@ -79,6 +83,14 @@ impl<S: Sink> Sink for Weighed<'_, S> {
     }
 }
 
+/// What [`Grouped`] adds to.
+pub struct GroupCounters<'a> {
+    pub groups: &'a Counter,
+    pub lines: Option<&'a Counter>,
+    /// As for [`Weighed`].
+    pub stored_bytes: Option<&'a Counter>,
+}
+
 /// Counts the runs of equal keys in what the sorter gives, whose pieces hold whole lines.
 pub struct Grouped<'a, S> {
     source: S,
@@ -86,17 +98,22 @@ pub struct Grouped<'a, S> {
     /// Whether a line that is all key is given a separator.
     fills_bare: bool,
     last_key: Option<Vec<u8>>,
-    group_count: &'a Counter,
+    counters: GroupCounters<'a>,
 }
 
 impl<'a, S> Grouped<'a, S> {
-    pub fn new(source: S, lines: KeyedLines, fills_bare: bool, group_count: &'a Counter) -> Self {
+    pub fn new(
+        source: S,
+        lines: KeyedLines,
+        fills_bare: bool,
+        counters: GroupCounters<'a>,
+    ) -> Self {
         Self {
             source,
             lines,
             fills_bare,
             last_key: None,
-            group_count,
+            counters,
         }
     }
 }
@@ -106,21 +123,33 @@ impl<S: Source> Source for Grouped<'_, S> {
         let Some(piece) = self.source.pull()? else {
             return Ok(None);
         };
-        let (mut last_key, mut group_count) = (self.last_key.as_deref(), 0);
-        let count = |key| group_count += u64::from(last_key.replace(key) != Some(key));
-        let filled = scan_lines(&piece, self.lines, self.fills_bare, count);
+        let (mut group_count, mut line_count, mut stored_bytes) = (0, 0, 0);
+        let mut last_key = self.last_key.as_deref();
+        let filled = scan_lines(&piece, self.lines, self.fills_bare, |key, value_bytes| {
+            // Neighbours differ at their end if anywhere, and that saves calling `memcmp`.
+            let is_same = |last: &[u8]| last.last() == key.last() && last == key;
+            group_count += u64::from(!last_key.replace(key).is_some_and(is_same));
+            line_count += 1;
+            stored_bytes += (text_bytes(key.len()) + text_bytes(value_bytes)) as u64;
+        });
         self.last_key = last_key.map(<[u8]>::to_vec);
-        self.group_count.add(group_count);
+        let counters = &self.counters;
+        counters.groups.add(group_count);
+        counters.lines.inspect(|lines| lines.add(line_count));
+        counters
+            .stored_bytes
+            .inspect(|total| total.add(stored_bytes));
         Ok(Some(filled.unwrap_or(piece)))
     }
 }
 
-/// Shows `visit` each key. With `fills_bare`, returns the lines anew if any lacked a separator.
+/// Shows `visit` each key and its value's length. With `fills_bare`, returns the lines anew if any
+/// lacked a separator.
 fn scan_lines<'a>(
     bytes: &'a [u8],
     lines: KeyedLines,
     fills_bare: bool,
-    mut visit: impl FnMut(&'a [u8]),
+    mut visit: impl FnMut(&'a [u8], usize),
 ) -> Option<Bytes> {
     let (mut filled, mut copied_bytes) = (None::<Buffer>, 0);
     let (mut start, mut offset, mut separator_count) = (0, 0, 0);
@@ -140,7 +169,7 @@ fn scan_lines<'a>(
             filled.push(lines.separator);
             copied_bytes = key_end;
         }
-        visit(&bytes[start..key_end]);
+        visit(&bytes[start..key_end], (offset - key_end).saturating_sub(2));
         (start, separator_count) = (offset, 0);
     }
     filled.map(|mut filled| {
