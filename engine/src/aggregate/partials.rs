@@ -121,7 +121,10 @@ impl Tabulate for Partials {
         index_bytes: usize,
         sort: &mut dyn FnMut(Table<'_>) -> Result<()>,
     ) -> Result<u64> {
-        let (mut states, mut records, mut record_count) = (States::default(), Vec::new(), 0);
+        // Growing would copy the table and touch twice the pages.
+        let room_bytes = index_bytes.min(2 * batch.len());
+        let mut states = States::with_capacity(room_bytes / ENTRY_COST_BYTES);
+        let (mut records, mut record_count) = (Vec::with_capacity(room_bytes / 3), 0);
         while !batch.is_empty() {
             let mut cost_bytes = 0;
             while !batch.is_empty() && cost_bytes < index_bytes {

@@ -40,7 +40,6 @@ fn digest((key, item): Cell<'_>) -> Digest {
     ]
 }
 
-#[derive(Default)]
 pub struct States<'a> {
     numbers: HashTable<u32>,
     entries: Vec<(Digest, State<&'a [u8]>)>,
@@ -50,6 +49,15 @@ pub struct States<'a> {
 }
 
 impl<'a> States<'a> {
+    pub fn with_capacity(cell_count: usize) -> Self {
+        Self {
+            numbers: HashTable::with_capacity(cell_count),
+            entries: Vec::with_capacity(cell_count),
+            cells: Vec::with_capacity(cell_count),
+            seed: RandomState::default(),
+        }
+    }
+
     /// Folds `state` into that of `cell`, and returns whether the cell is new.
     #[inline(always)]
     pub fn add(&mut self, function: Function, cell: Cell<'a>, state: State<&'a [u8]>) -> bool {

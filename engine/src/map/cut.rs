@@ -16,6 +16,7 @@ use crate::control::Cancel;
 use crate::error::Result;
 use crate::read::{FileRange, is_readable};
 use crate::resources::CutRule;
+use crate::sort::RECORD_BYTES_MAX;
 use crate::spool::Spool;
 use crate::step::Span;
 
@@ -204,7 +205,12 @@ fn fill(
             }
         }
         spool.keep(rest.split_to(end.unwrap_or(rest.len())))?;
-        if end.is_some() {
+        // The sorter is sure to refuse so long a line, and need not wait for an end to it.
+        let is_hopeless = spool.length_bytes().saturating_sub(target_bytes)
+            > RECORD_BYTES_MAX as u64
+            && opener.job.reduce.is_some()
+            && opener.job.map.step.is_identity();
+        if end.is_some() || is_hopeless {
             return Ok(false);
         }
     }

@@ -9,6 +9,8 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use pipemill_codecs::Bytes;
+
 use super::Store;
 use super::run::{Block, Fence, Fences, Run};
 use super::stretch::{Bound, Stretch};
@@ -119,7 +121,7 @@ pub(super) struct Plan {
     pub stretch_bytes: usize,
     cursors: Vec<Cursor>,
     /// Each run's next fence.
-    fences: BinaryHeap<Reverse<(u32, pipemill_codecs::Bytes, usize)>>,
+    fences: BinaryHeap<Reverse<(u32, Bytes, usize)>>,
     /// `None` after the last stretch.
     start: Option<Bound>,
     end_partition: u32,

@@ -218,10 +218,10 @@ fn a_line_of_200_mb_sorts_and_one_past_the_limit_is_refused() {
             pipemill run --sort -k1r long | cmp - <(sort -r long)",
         )
         .succeeds();
-    sandbox
-        .bash("echo | pipemill run --sort -m 'cat /dev/zero'")
-        .exits(1)
-        .says("a record is longer than 512 MiB");
+    for endless in ["-m 'cat /dev/zero'", "< /dev/zero"] {
+        let ran = sandbox.bash(&format!("pipemill run --sort {endless}"));
+        ran.exits(1).says("a record is longer than 512 MiB");
+    }
 }
 
 #[test]
