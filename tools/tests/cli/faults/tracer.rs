@@ -94,7 +94,6 @@ pub fn trace(command: &mut Command, mut decide: impl FnMut(&Call) -> Option<Faul
     command.stderr(outputs[1].try_clone().unwrap());
     // SAFETY: the closure makes one system call, and touches no memory.
     unsafe { command.pre_exec(|| request(libc::PTRACE_TRACEME, 0, 0)) };
-    #[expect(clippy::zombie_processes, reason = "`next_event` reaps it")]
     let process = command.spawn().unwrap().id() as pid_t;
     next_event();
     let options = libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_EXITKILL;
