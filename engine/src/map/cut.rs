@@ -3,6 +3,7 @@
 //! The cuts are part of the format of a resumed job's state: see [`crate::resume`].
 
 use std::fs::File;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use pipemill_codecs::{BUFFER_BYTES, Bytes, Source};
@@ -13,7 +14,7 @@ use super::hold::Origin;
 use super::open::{Body, Opened, Opener};
 use crate::context::Context;
 use crate::control::Cancel;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::read::{FileRange, is_readable};
 use crate::resources::CutRule;
 use crate::sort::RECORD_BYTES_MAX;
@@ -81,7 +82,11 @@ impl Cutter {
             Body::Stream(source, pipe) => {
                 let mut spool = Spool::new(&context.spool_space);
                 let pipe = pipe.as_deref().filter(|_| is_auto);
-                let limit = (target_bytes, opener);
+                let limit = (
+                    target_bytes,
+                    opener,
+                    opener.job.inputs[self.index].path.as_path(),
+                );
                 let is_last = fill(&mut spool, &mut self.rest, source, pipe, limit)?;
                 let length = spool.length_bytes();
                 (Lines::Spooled(spool.into()), length, is_last)
@@ -174,12 +179,13 @@ fn line_end(opener: &Opener<'_>, uncut: &FileRange, target_bytes: u64) -> Result
 }
 
 /// Moves one chunk from `rest` and `source` into `spool`, and returns whether the stream ended.
+/// A line has to be held whole, so an endless one is refused before it fills the disk.
 fn fill(
     spool: &mut Spool,
     rest: &mut Bytes,
     source: &mut dyn Source,
     slow_pipe: Option<&File>,
-    (target_bytes, opener): (u64, &Opener<'_>),
+    (target_bytes, opener, path): (u64, &Opener<'_>, &Path),
 ) -> Result<bool> {
     let (started, mut follows_cr) = (Instant::now(), false);
     loop {
@@ -205,12 +211,14 @@ fn fill(
             }
         }
         spool.keep(rest.split_to(end.unwrap_or(rest.len())))?;
-        // The sorter is sure to refuse so long a line, and need not wait for an end to it.
-        let is_hopeless = spool.length_bytes().saturating_sub(target_bytes)
-            > RECORD_BYTES_MAX as u64
-            && opener.job.reduce.is_some()
-            && opener.job.map.step.is_identity();
-        if end.is_some() || is_hopeless {
+        if spool.length_bytes().saturating_sub(target_bytes) > RECORD_BYTES_MAX as u64 {
+            let cause = format!(
+                "a record is longer than {} MiB, the limit; is this text?",
+                RECORD_BYTES_MAX >> 20
+            );
+            return Err(Error::input(path, cause));
+        }
+        if end.is_some() {
             return Ok(false);
         }
     }

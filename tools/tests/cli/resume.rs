@@ -297,3 +297,33 @@ fn streaming_keeps_its_counters_and_side_files() {
         assert_eq!(sandbox.read("runs").len(), task_count);
     }
 }
+
+/// Each archive holds the states that three jobs left when they failed at the line `399999`.
+#[test]
+fn the_state_of_every_version_of_the_format_opens() {
+    for archive in
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/resume")).unwrap()
+    {
+        let (sandbox, archive) = (
+            Sandbox::new(),
+            archive.unwrap().path().display().to_string(),
+        );
+        let script = format!(
+            "tar --no-same-owner -xf '{archive}'; seq 400000 > in; touch -d @1700000000 in
+             run() {{ pipemill run --resume=force -m 'grep 000$' \"$@\" in; }}
+             run -o plain; grep 000$ in | cmp - plain
+             run -o packed.bz2; pipemill cat packed.bz2 | cmp - plain
+             run --sort --partitions 2 -o sorted/; sort -cs sorted/part-00000; sort -n sorted/part-* | cmp - plain"
+        );
+        let ran = sandbox.bash(&script);
+        assert_eq!(
+            ran.prints("")
+                .stderr()
+                .matches("finished tasks taken over")
+                .count(),
+            3,
+            "{}",
+            ran.stderr()
+        );
+    }
+}

@@ -222,6 +222,10 @@ fn a_line_of_200_mb_sorts_and_one_past_the_limit_is_refused() {
         let ran = sandbox.bash(&format!("pipemill run --sort {endless}"));
         ran.exits(1).says("a record is longer than 512 MiB");
     }
+    let unsorted = sandbox.bash("pipemill run -m 'cat -' < /dev/zero");
+    unsorted
+        .exits(1)
+        .says("standard input: a record is longer than 512 MiB");
 }
 
 #[test]
