@@ -52,6 +52,9 @@ pub struct Resume {
     pub accepts_changed_programs: bool,
 }
 
+/// The notes about one task, oldest first.
+type Notes = Vec<Vec<u8>>;
+
 /// What a note is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Topic {
@@ -73,7 +76,7 @@ pub(crate) struct State {
     /// What earlier runs recorded.
     written: HashMap<usize, Vec<Written>>,
     shelved: HashMap<(u8, Position), Sum>,
-    notes: Mutex<HashMap<(u8, Position), Vec<Vec<u8>>>>,
+    notes: Mutex<HashMap<(u8, Position), Notes>>,
 }
 
 impl State {
@@ -182,14 +185,14 @@ impl State {
     }
 
     /// What earlier runs noted about the task at `position`.
-    pub fn take_notes(&self, topic: Topic, position: Position) -> Vec<Vec<u8>> {
+    pub fn take_notes(&self, topic: Topic, position: Position) -> Notes {
         lock(&self.notes)
             .remove(&(topic as u8, position))
             .unwrap_or_default()
     }
 
     /// What earlier runs noted about any task.
-    pub fn take_all_notes(&self, topic: Topic) -> BTreeMap<Position, Vec<Vec<u8>>> {
+    pub fn take_all_notes(&self, topic: Topic) -> BTreeMap<Position, Notes> {
         let mut notes = lock(&self.notes);
         let taken = notes.extract_if(|key, _| key.0 == topic as u8);
         taken.map(|(key, notes)| (key.1, notes)).collect()

@@ -122,7 +122,7 @@ impl Sink for Summed {
 }
 
 enum Body {
-    Plain(Summed),
+    Plain(Box<Summed>),
     Coded(Box<Encoder<Summed>>),
 }
 
@@ -175,7 +175,7 @@ impl KeptPart {
             file,
             body: match encoding {
                 Some(encoding) => Body::Coded(encoder(context, encoding, summed).into()),
-                None => Body::Plain(summed),
+                None => Body::Plain(summed.into()),
             },
             skip_bytes: progress.map_or(0, |it| it.written.skip_bytes),
             pushed_bytes: 0,
