@@ -21,11 +21,18 @@ use std::process::ExitCode;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use pipemill::units;
 
-use archive::{Action, ArchiveOptions, hide_unused};
+use archive::{Action, ArchiveOptions, examples, fit_help};
+
+const EXAMPLES: &str = "\
+Examples:
+  pipemill compress -r logs
+  pipemill run -m 'grep ERROR | cut -f2' -r 'uniq -c' -o counts.bz2 logs/
+  pipemill streaming -input logs -output counts -file map.py -mapper map.py -reducer aggregate
+  pipemill bench logs";
 
 /// Map, sort, reduce and compress on every core
 #[derive(Parser)]
-#[command(name = "pipemill", version)]
+#[command(name = "pipemill", version, before_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -34,16 +41,16 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Compress files, folders or a pipe; takes bzip2's flags
-    #[command(before_help = archive::COMPRESS_EXAMPLES, mut_args = hide_unused(Action::Compress))]
+    #[command(before_help = examples(Action::Compress), mut_args = fit_help(Action::Compress))]
     Compress(ArchiveOptions),
     /// Decompress files, folders or a pipe, whatever the codec
-    #[command(mut_args = hide_unused(Action::Decompress))]
+    #[command(before_help = examples(Action::Decompress), mut_args = fit_help(Action::Decompress))]
     Decompress(ArchiveOptions),
     /// Print files and folders, decompressing those that need it
-    #[command(mut_args = hide_unused(Action::Cat))]
+    #[command(before_help = examples(Action::Cat), mut_args = fit_help(Action::Cat))]
     Cat(ArchiveOptions),
     /// Check that compressed files decode whole
-    #[command(mut_args = hide_unused(Action::Test))]
+    #[command(before_help = examples(Action::Test), mut_args = fit_help(Action::Test))]
     Test(ArchiveOptions),
     Run(run::RunOptions),
     Bench(bench::BenchOptions),

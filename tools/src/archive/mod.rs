@@ -17,7 +17,7 @@ use pipemill_engine::{
 };
 
 pub use levels::spell_out_long_levels;
-pub use options::{ArchiveOptions, COMPRESS_EXAMPLES, hide_unused};
+pub use options::{ArchiveOptions, examples, fit_help};
 use tally::Tally;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

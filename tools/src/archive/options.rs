@@ -11,12 +11,37 @@ use super::levels::LevelFlags;
 use crate::options::{CodecOptions, SharedOptions};
 use crate::units::parse_duration;
 
-pub const COMPRESS_EXAMPLES: &str = "\
+pub fn examples(action: Action) -> &'static str {
+    match action {
+        Action::Compress => {
+            "\
 Examples:
   pipemill compress app.log                             writes app.log.bz2, and keeps app.log
   pipemill compress -r --rm --older-than 1d /var/log/app
   pipemill compress -r --recompress --codec zstd --output-dir /backup logs
-  tar -I 'pipemill compress' -cf logs.tar.bz2 logs";
+  tar -I 'pipemill compress' -cf logs.tar.bz2 logs"
+        }
+        Action::Decompress => {
+            "\
+Examples:
+  pipemill decompress app.log.bz2                       writes app.log, and keeps app.log.bz2
+  pipemill decompress -r --output-dir restored /backup
+  pipemill decompress --salvage damaged.bz2"
+        }
+        Action::Cat => {
+            "\
+Examples:
+  pipemill cat app.log.2.gz app.log.1.bz2 app.log | less
+  pipemill cat --include 'access*' /var/log/app | grep ' 500 '"
+        }
+        Action::Test => {
+            "\
+Examples:
+  pipemill test app.log.bz2                             exits with 2 if it is damaged
+  pipemill test -r /backup"
+        }
+    }
+}
 
 #[derive(Args)]
 #[command(args_override_self = true)]
@@ -126,10 +151,16 @@ impl ArchiveOptions {
     }
 }
 
-/// Keeps an option out of the help of a command that has no use for it.
-pub fn hide_unused(action: Action) -> impl Fn(Arg) -> Arg {
+/// Fits an option's help to the command, and hides one that the command has no use for.
+pub fn fit_help(action: Action) -> impl Fn(Arg) -> Arg {
     move |option| {
         let is_unused = match option.get_id().as_str() {
+            "files" if action == Action::Cat => {
+                return option.help("Files, folders and globs [default: standard input]");
+            }
+            "codec" if action == Action::Compress => {
+                return option.help("The format to write [default: bzip2]");
+            }
             "salvage" => action == Action::Compress,
             "decompress" | "test" => action != Action::Compress,
             "stdout" | "rm" | "keep" | "force" | "output_dir" => {

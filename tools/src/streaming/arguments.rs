@@ -7,6 +7,7 @@ use pipemill_engine::Result;
 
 use super::invalid;
 use super::options::{Definition, OPTIONS, Opt, Takes};
+use super::typos::option_advice;
 
 pub struct Arguments {
     /// In the order given. An option that takes nothing has an empty value.
@@ -58,6 +59,21 @@ impl Arguments {
         self.first(opt).is_some()
     }
 
+    /// A warning for each word with a dash in front that an option of many paths has taken.
+    pub fn swallowed_options(&self) -> impl Iterator<Item = String> {
+        let lists = OPTIONS
+            .iter()
+            .filter(|it| matches!(it.takes, Takes::Many(_)));
+        let words = lists.flat_map(|option| self.all(option.opt));
+        words.filter(|word| word.starts_with(b"-")).map(|word| {
+            let word = String::from_utf8_lossy(word);
+            format!(
+                "{word} is no option, and is taken for a path; {}",
+                option_advice(&word)
+            )
+        })
+    }
+
     /// Refuses any word that belongs to no option.
     pub fn check_no_operands(&self) -> Result<()> {
         match self
@@ -66,7 +82,7 @@ impl Arguments {
             .map(|word| String::from_utf8_lossy(word))
         {
             Some(word) if word.starts_with('-') => {
-                invalid(format!("unknown option {word}; -help lists the options"))
+                invalid(format!("unknown option {word}; {}", option_advice(&word)))
             }
             Some(word) => invalid(format!(
                 "unexpected word `{word}`; a command with spaces needs quotes around it"

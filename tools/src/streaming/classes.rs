@@ -46,7 +46,7 @@ impl<T: Copy> Classes<T> {
             .iter()
             .find(|(full, _)| last_part(full) == last_part(name))
         {
-            Some((full, _)) => format!("; {full} has"),
+            Some((full, _)) => format!("; did you mean {full}?"),
             None => self.advice.to_owned(),
         };
         invalid(format!(

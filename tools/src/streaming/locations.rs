@@ -31,6 +31,10 @@ impl FileSystems {
                         prefix.strip_suffix(b"/").unwrap_or(prefix).to_vec(),
                         folder.to_vec(),
                     ));
+                    // `hdfs://` is also the whole root of `hdfs:///path`, which names no host.
+                    if prefix.ends_with(b"://") {
+                        mounts.push((prefix.to_vec(), folder.to_vec()));
+                    }
                 }
                 _ if mount.is_empty() => {}
                 _ => {

@@ -19,6 +19,7 @@ mod shipping;
 mod submit;
 mod summary;
 mod typed_bytes;
+mod typos;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -43,6 +44,7 @@ use crate::session::{Runner, Session};
 #[derive(Args)]
 #[command(
     about = "Run a Hadoop Streaming command line, unchanged",
+    override_help = usage(),
     disable_help_flag = true
 )]
 pub struct StreamingOptions {

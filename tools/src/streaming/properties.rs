@@ -11,7 +11,7 @@ use pipemill_engine::{Error, Observer, Result};
 use super::arguments::{Arguments, split_at_first};
 use super::catalog::{self, Old, Property};
 use super::options::Opt;
-use super::{conf, invalid};
+use super::{conf, invalid, typos};
 use crate::console::Console;
 
 /// A value that still holds a `${name}` after this many is taken to go round in a circle.
@@ -26,8 +26,9 @@ impl Properties {
         let defined = from_definitions(arguments, console)?;
         for (name, value) in &defined {
             let property = catalog::find(name);
-            if property.is_none() && name.starts_with("pipemill.") {
-                return invalid(format!("there is no property {name}; -info lists them"));
+            if let (None, Some(own)) = (property, name.strip_prefix("pipemill.")) {
+                let advice = typos::property_advice(own);
+                return invalid(format!("there is no property {name}; {advice}"));
             }
             let winner = property.and_then(|property| match property.old {
                 Old::Wins(old) => defined.get(old),

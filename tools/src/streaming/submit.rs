@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pipemill_engine::hadoop::{InputFormat, OutputFormat, Streaming, Workspace, list, splits};
-use pipemill_engine::{BadLines, Error, Folder, Output, Result, Target};
+use pipemill_engine::{BadLines, Error, Folder, Observer, Output, Result, Target};
 
 use super::arguments::Arguments;
 use super::locations::{FileSystems, input_items};
@@ -24,6 +24,9 @@ pub fn submit(
         run,
     }: Host<'_>,
 ) -> Result<(), Failure> {
+    for warning in arguments.swallowed_options() {
+        console.warning(&warning);
+    }
     arguments.check_no_operands()?;
     let output = arguments
         .first(Opt::Output)

@@ -48,3 +48,25 @@ fn each_command_has_a_man_page_with_its_options_and_examples() {
         assert_eq!(ran.stderr(), "");
     }
 }
+
+#[test]
+fn all_help_opens_with_examples() {
+    let sandbox = Sandbox::new();
+    for command in [
+        "",
+        "compress",
+        "decompress",
+        "cat",
+        "test",
+        "run",
+        "bench",
+        "streaming",
+    ] {
+        for words in [format!("{command} --help"), format!("help {command}")] {
+            let ran = sandbox.bash(&format!("pipemill {words}"));
+            let help = String::from_utf8_lossy(ran.succeeds());
+            let mut opening = help.lines().take(12);
+            assert!(opening.any(|line| line.starts_with("Example")), "{words}");
+        }
+    }
+}

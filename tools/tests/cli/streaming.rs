@@ -102,6 +102,16 @@ fn a_vendors_script_runs_with_a_mount() {
 }
 
 #[test]
+fn a_mounted_uri_with_no_host_keeps_its_spelling() {
+    let job = "pipemill streaming -D pipemill.mount=hdfs://=mnt -input hdfs:///logs -output out \
+               -mapper 'printenv map_input_file'; cat out/part-00000";
+    Sandbox::new()
+        .write("mnt/logs/a", "x\n")
+        .bash(job)
+        .prints("hdfs:///logs/a\n");
+}
+
+#[test]
 fn mistakes_are_refused_by_name_before_anything_runs() {
     let sandbox = Sandbox::new();
     sandbox
@@ -131,12 +141,12 @@ fn mistakes_are_refused_by_name_before_anything_runs() {
         (
             "-partitioner KeyFieldBasedPartitioner",
             1,
-            "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner has",
+            "did you mean org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner?",
         ),
         (
             "-D mapred.output.compress=true -D mapred.output.compression.codec=gzip",
             1,
-            "compress.GzipCodec has",
+            "compress.GzipCodec?",
         ),
         (
             "-D mapred.output.key.comparator.class=com.example.Order",
@@ -148,7 +158,14 @@ fn mistakes_are_refused_by_name_before_anything_runs() {
             1,
             "names com.example.Lzo",
         ),
-        ("-D pipemill.job=2", 1, "there is no property pipemill.job"),
+        (
+            "-D pipemill.job=2",
+            1,
+            "pipemill.job; did you mean pipemill.jobs?",
+        ),
+        ("-numreducetasks 2", 1, "did you mean -numReduceTasks?"),
+        ("--memory 1G", 1, "did you mean -D pipemill.memory=VALUE?"),
+        ("-input in -reduser cat", 5, "did you mean -reducer?"),
         ("-D pipemill.memory=lots", 1, "pipemill.memory is `lots`"),
         (
             "-D mapred.reduce.tasks=",
@@ -159,7 +176,11 @@ fn mistakes_are_refused_by_name_before_anything_runs() {
         ("-D 'a=${b}' -D 'b=${a}'", 1, "20 expansions"),
         ("-conf bad.xml", 1, "bad.xml: not valid XML"),
         ("-reducer", 1, "-reducer needs a value"),
-        ("-reducer=cat", 1, "unknown option -reducer=cat"),
+        (
+            "-reducer=cat",
+            1,
+            "unknown option -reducer=cat; write a space",
+        ),
         ("-input in,", 1, "holds an empty path"),
         ("-cacheFile absent#link", 2, "cannot ship absent"),
         ("-files map.py#../up", 5, "cannot be its name"),
