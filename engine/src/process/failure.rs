@@ -21,6 +21,8 @@ pub struct ProgramFailure {
     pub spans: Vec<Span>,
     /// The end of its standard error.
     pub stderr_tail: Vec<u8>,
+    /// Whether it, or a command that a shell was to run for it, could not be started.
+    pub is_unstarted: bool,
     input: String,
     finding: Option<String>,
     pub(crate) is_for_good: bool,
@@ -35,6 +37,7 @@ impl ProgramFailure {
             cause: String::new(),
             spans: task.spans.to_vec(),
             stderr_tail: Vec::new(),
+            is_unstarted: false,
             input: task.describe_input(),
             finding: None,
             is_for_good: false,

@@ -63,6 +63,8 @@ impl Outcome {
     /// The error for an outcome judged a failure, with `cause` such as "exited with status 2".
     pub fn into_error(mut self, cause: String) -> Error {
         self.failure.cause = cause;
+        // What shells and env exit with for a command that is missing or not executable.
+        self.failure.is_unstarted = matches!(self.status, 126 | 127);
         self.failure.into()
     }
 }
@@ -89,6 +91,7 @@ impl Program<'_> {
             Ok(child) => child,
             Err(error) => {
                 failure.cause = format!("could not be started ({})", Error::Other(error));
+                failure.is_unstarted = true;
                 return Err(failure.into());
             }
         };

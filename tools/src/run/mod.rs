@@ -130,6 +130,7 @@ pub fn main(options: RunOptions, matches: &ArgMatches) -> ExitCode {
     if let Error::Program(failure) = &error
         && failure.role == Role::Mapper
         && !failure.spans.is_empty()
+        && !failure.is_unstarted
         && options.recovery.bad_lines().is_none()
     {
         let is_piped = failure

@@ -140,6 +140,9 @@ pub fn search_command(job: &Job, error: &Error) -> Option<String> {
     let ([span], Role::Mapper, None) = (&failure.spans[..], failure.role, &job.bad_lines) else {
         return None;
     };
+    if failure.is_unstarted {
+        return None;
+    }
     let mut setting = OsString::from(format!("{}={}:", catalog::FIND_BAD.name, range_text(span)));
     setting.push(&span.input.path);
     Some(command_line(

@@ -151,6 +151,16 @@ fn a_script_saved_on_windows_is_named_as_the_cause() {
 }
 
 #[test]
+fn a_program_that_cannot_start_is_not_blamed_on_a_line() {
+    let sandbox = Sandbox::new();
+    let streamed = run(sandbox.write("in", "a\n"), "#! /old/python -u\n", "");
+    streamed.says("m.sh names the missing /old/python,");
+    for ran in [streamed, sandbox.bash("pipemill run -m 'grpe x' in")] {
+        assert!(!ran.exits(1).stderr().contains("line at fault"));
+    }
+}
+
+#[test]
 fn a_script_that_was_not_shipped_is_named_as_the_cause() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "a\n").write("r.sh", "cat");

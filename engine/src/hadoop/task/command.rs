@@ -150,16 +150,22 @@ fn why_missing(word: &Path) -> String {
     }
 }
 
-fn first_line_flaw(head: &[u8]) -> Option<&'static str> {
+fn first_line_flaw(head: &[u8]) -> Option<String> {
     let first_line = head.split(|byte| *byte == b'\n').next()?;
     if first_line
         .strip_prefix(UTF8_BOM)
         .is_some_and(|rest| rest.starts_with(b"#!"))
     {
-        return Some("starts with a byte order mark");
+        return Some("starts with a byte order mark".into());
     }
-    (first_line.starts_with(b"#!") && first_line.ends_with(b"\r"))
-        .then_some("has Windows line ends (CRLF)")
+    let command = first_line.strip_prefix(b"#!")?;
+    if command.ends_with(b"\r") {
+        return Some("has Windows line ends (CRLF)".into());
+    }
+    let mut words = command.trim_ascii().split(u8::is_ascii_whitespace);
+    let interpreter = Path::new(OsStr::from_bytes(words.next()?));
+    (interpreter.is_absolute() && !interpreter.exists())
+        .then(|| format!("names the missing {}", interpreter.display()))
 }
 
 #[cfg(test)]
