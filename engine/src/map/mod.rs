@@ -24,7 +24,7 @@ use chunk::Chunk;
 pub(crate) use filter::LfConverter;
 use filter::WithoutHeader;
 use open::Opener;
-pub(crate) use open::UTF8_BOM;
+pub(crate) use open::{UTF8_BOM, UTF16_BOMS};
 use schedule::{Claimed, Schedule};
 
 use crate::context::Context;

@@ -18,7 +18,7 @@ use crate::read::FileRange;
 
 const HEADER_BYTES_MAX: usize = 16 << 20;
 pub const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
-const UTF16_BOMS: [&[u8]; 2] = [b"\xFF\xFE", b"\xFE\xFF"];
+pub const UTF16_BOMS: [&[u8]; 2] = [b"\xFF\xFE", b"\xFE\xFF"];
 
 pub struct Opened {
     pub header: Bytes,

@@ -94,6 +94,28 @@ fn empty_and_mislabelled_files_are_judged_as_by_hadoop_but_never_vanish() {
     map(&sandbox, "-input in.gz -mapper cat")
         .exits(1)
         .says("something else follows");
+    sandbox
+        .bash("(echo a | pipemill compress --codec zstd; echo more lines) > in.zst")
+        .succeeds();
+    map(&sandbox, "-input in.zst -mapper cat")
+        .exits(1)
+        .says("something else follows");
+}
+
+#[test]
+fn a_file_that_hadoop_would_not_decode_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("in/windows.txt", b"\xFF\xFEa\0\n\0")
+        .bash(
+            "echo a | pipemill compress --codec xz > in/a.xz; echo a | pipemill compress > in/a.1",
+        )
+        .succeeds();
+    map(&sandbox, "-input in -mapper cat")
+        .exits(0)
+        .says("a.xz: this looks like xz data")
+        .says("end its name in .bz2")
+        .says("windows.txt: this looks like UTF-16 text");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use super::boundary::BoundarySearch;
 use super::stored_range;
 use crate::error::{Error, Result};
 use crate::hadoop::record::text::Terminator;
+use crate::map::UTF16_BOMS;
 use crate::spool::Spool;
 use crate::{Content, Context, Decoding, FileRange, FileSource, OpenFile, Span};
 
@@ -50,6 +51,9 @@ impl SpanLines {
         Ok(match (input.decoding, span.range.clone().zip(terminator)) {
             (Decoding::Plain, split) => {
                 let file = input.open_file()?;
+                if stored_range(span).start == 0 {
+                    warn_if_not_text(context, &file)?;
+                }
                 let stored = file.range(match split {
                     Some((split, terminator)) => owned_range(context, &file, split, terminator)?,
                     None => stored_range(span),
@@ -70,13 +74,35 @@ impl SpanLines {
                 let offset = split.start + lines.skipped_bytes;
                 decoded(Box::new(lines), offset)
             }
-            (Decoding::As(Codec::Gzip | Codec::Deflate), None) => decoded(
+            (Decoding::As(Codec::Bzip2), None) => decoded(Box::new(input.open(context)?), 0),
+            (_, None) => decoded(
                 Box::new(WithoutJunk(input.open(context)?, input.path.clone())),
                 0,
             ),
-            (_, None) => decoded(Box::new(input.open(context)?), 0),
         })
     }
+}
+
+/// Hadoop cuts such a file into lines like any other, which is seldom what was meant.
+fn warn_if_not_text(context: &Context, file: &OpenFile) -> Result<()> {
+    let head = file.read_at(context, 0, Codec::DETECT_BYTES)?;
+    let (kind, remedy): (String, String) = match Codec::detect(&head) {
+        Some(Codec::Xz) => ("xz data".into(), "decompress it first".into()),
+        Some(codec) => (
+            format!("{} data", codec.name()),
+            format!("end its name in .{}", codec.suffix()),
+        ),
+        None if UTF16_BOMS.iter().any(|bom| head.starts_with(bom)) => (
+            "UTF-16 text".into(),
+            "convert it first, with `iconv -f UTF-16 -t UTF-8`".into(),
+        ),
+        None => return Ok(()),
+    };
+    context.control.observer.warning(&format!(
+        "{}: this looks like {kind}, which is read undecoded as in Hadoop; {remedy}",
+        file.path().display()
+    ));
+    Ok(())
 }
 
 fn owned_range(
