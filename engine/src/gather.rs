@@ -124,25 +124,34 @@ pub(crate) fn restore_task(
 /// Runs `task` until an attempt succeeds or a program has failed `1 + retries` times.
 pub(crate) fn run_task<'a>(
     step: &dyn Step,
-    mut task: Task<'a>,
+    task: Task<'a>,
     retries: u32,
     mut open_feed: impl FnMut() -> Result<Feed<'a>>,
     (gather, place, mut ticket): Delivery<'a>,
 ) -> Result<()> {
-    loop {
-        let mut attempt = gather.attempt(&task, place)?;
-        let control = &task.context.control;
-        let ran = control.counters.attempt(
+    retried(task, retries, |task| {
+        let mut attempt = gather.attempt(task, place)?;
+        task.context.control.counters.attempt(
             task.role.into(),
             || task.describe_input(),
             || {
-                step.run(&task, open_feed()?, &mut attempt)?;
+                step.run(task, open_feed()?, &mut attempt)?;
                 Ok(attempt.commit(ticket.take()))
             },
             is_failure,
-        );
-        match ran {
-            Ok(committed) => return committed,
+        )
+    })?
+}
+
+/// Calls `attempt` until it succeeds or a program has failed `1 + retries` times.
+pub(crate) fn retried<'a, T>(
+    mut task: Task<'a>,
+    retries: u32,
+    mut attempt: impl FnMut(&Task<'a>) -> Result<T>,
+) -> Result<T> {
+    let control = &task.context.control;
+    loop {
+        match attempt(&task) {
             Err(Error::Program(failure)) if task.attempt < retries && !failure.is_for_good => {
                 control.cancel.check()?;
                 control.counters.retried_attempts.add(1);
@@ -151,7 +160,7 @@ pub(crate) fn run_task<'a>(
                     .warning(&format!("trying again: {failure}"));
                 task.attempt += 1;
             }
-            Err(error) => return Err(error),
+            result => return result,
         }
     }
 }

@@ -24,8 +24,8 @@ pub trait Step: Send + Sync {
     }
 
     /// For a mapper of [`Chunking::Splits`](crate::Chunking::Splits) whose input is lines: those
-    /// that `span` owns. Such a mapper can be searched for bad lines, and must read its feed in
-    /// place of its spans when its task is an [`Excerpt`].
+    /// that `span` owns, which end in LF, CRLF or CR. Such a mapper can be searched for bad lines,
+    /// and must read its feed in place of its spans when its task is an [`Excerpt`].
     fn split_lines(&self, _context: &Context, _span: &Span) -> Result<Option<Box<dyn Source>>> {
         Ok(None)
     }

@@ -11,6 +11,7 @@ use pipemill_codecs::{BUFFER_BYTES, Bytes, Source};
 use super::Chunking;
 use super::chunk::{Chunk, Lines};
 use super::hold::Origin;
+use super::line_ends::LineEnds;
 use super::open::{Body, Opened, Opener};
 use crate::context::Context;
 use crate::control::Cancel;
@@ -64,7 +65,7 @@ impl Cutter {
 
     /// The next chunk, its length, and whether it is the last.
     pub fn cut(&mut self, opener: &Opener<'_>) -> Result<(Chunk, u64, bool)> {
-        let (context, terminator) = (opener.context, opener.job.terminator);
+        let (context, ends) = (opener.context, LineEnds::of(opener.job));
         let (target_bytes, is_auto) = self.target_bytes(opener);
         let (lines, length, is_last) = match &mut self.opened.body {
             Body::File(uncut, supplied) => {
@@ -98,7 +99,7 @@ impl Cutter {
         match &lines {
             // A stream's lines can be counted only as they pass.
             Lines::Spooled(spool) if opener.job.bad_lines.is_some() => {
-                self.opened.taken.add_all(&mut spool.replay(), terminator)?;
+                self.opened.taken.add_all(&mut spool.replay(), ends)?;
                 let input = span.input.clone();
                 origins.push(Origin {
                     held_start: 0,

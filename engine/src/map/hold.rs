@@ -6,33 +6,13 @@ use std::sync::Arc;
 use pipemill_codecs::{Source, copy};
 
 use super::chunk::{Chunk, Lines, share_header};
+use super::line_ends::{LineEnds, Tally};
 use super::open::{Body, Opener};
 use crate::control::Cancel;
 use crate::error::Result;
 use crate::feed::{Feed, Segment};
 use crate::input::Input;
 use crate::spool::Spool;
-
-/// How much text there is.
-#[derive(Clone, Copy, Default)]
-pub struct Tally {
-    pub line_count: u64,
-    pub length_bytes: u64,
-}
-
-impl Tally {
-    pub fn add(&mut self, bytes: &[u8], terminator: u8) {
-        self.line_count += memchr::memchr_iter(terminator, bytes).count() as u64;
-        self.length_bytes += bytes.len() as u64;
-    }
-
-    pub fn add_all(&mut self, source: &mut dyn Source, terminator: u8) -> Result<()> {
-        while let Some(piece) = source.pull()? {
-            self.add(&piece, terminator);
-        }
-        Ok(())
-    }
-}
 
 /// Where the held lines from `held_start` on came from.
 pub struct Origin {
@@ -57,10 +37,10 @@ impl Chunk {
         Ok(())
     }
 
-    /// Holds the lines, and notes their origins. Of whole inputs, only the bytes in `window` are
-    /// taken. `None` for a split that is not lines.
+    /// Holds the lines, and notes their origins. Of whole inputs, only those that start in `window`
+    /// are taken. `None` for a split that is not lines.
     pub fn hold(&mut self, opener: &Opener<'_>, window: Range<u64>) -> Result<Option<Arc<Spool>>> {
-        let (context, terminator) = (opener.context, opener.job.terminator);
+        let (context, ends) = (opener.context, LineEnds::of(opener.job));
         let mut spool = Spool::new(&context.spool_space);
         let feed_of = |body: Body| {
             Feed::of_segments(
@@ -98,7 +78,7 @@ impl Chunk {
                     keep_window(
                         &mut feed_of(opened.body),
                         &window,
-                        (&mut before, terminator),
+                        (&mut before, ends),
                         &mut spool,
                     )?;
                     let input = Arc::clone(&opener.job.inputs[index]);
@@ -139,22 +119,34 @@ impl Chunk {
     }
 }
 
-/// Keeps what `source` has in `window`, and adds what comes before that to `before`.
+/// Keeps the lines of `source` that start in `window`, and adds the earlier ones to `before`.
 fn keep_window(
     source: &mut dyn Source,
     window: &Range<u64>,
-    (before, terminator): (&mut Tally, u8),
+    (before, ends): (&mut Tally, LineEnds),
     spool: &mut Spool,
 ) -> Result<()> {
-    let mut offset = before.length_bytes;
-    while offset < window.end
-        && let Some(piece) = source.pull()?
-    {
-        let within = |at: u64| at.saturating_sub(offset).min(piece.len() as u64) as usize;
-        let (start, end) = (within(window.start), within(window.end));
-        before.add(&piece[..start], terminator);
-        spool.keep(piece.slice(start..end.max(start)))?;
+    let (mut offset, mut last_byte, mut has_begun) = (before.length_bytes, None, false);
+    while let Some(piece) = source.pull()? {
+        let starts_line = |at: &usize| {
+            let left = piece[..*at].last().copied().or(last_byte);
+            left.is_none_or(|left| ends.fall_between(left, piece[*at]))
+        };
+        let line_from = |from: u64| {
+            let within = from.saturating_sub(offset).min(piece.len() as u64) as usize;
+            (within..piece.len()).find(starts_line)
+        };
+        let start = has_begun.then_some(0).or_else(|| line_from(window.start));
+        let end = line_from(window.end);
+        has_begun = start.is_some();
+        let start = start.unwrap_or(piece.len());
+        before.add(&piece[..start], ends);
+        spool.keep(piece.slice(start..end.unwrap_or(piece.len()).max(start)))?;
+        if end.is_some() {
+            break;
+        }
         offset += piece.len() as u64;
+        last_byte = piece.last().copied().or(last_byte);
     }
     Ok(())
 }

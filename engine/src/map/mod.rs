@@ -8,6 +8,7 @@ mod chunk;
 mod cut;
 mod filter;
 mod hold;
+mod line_ends;
 mod open;
 mod schedule;
 mod unordered;
@@ -30,7 +31,7 @@ use schedule::{Claimed, Schedule};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::feed::Feed;
-use crate::gather::{Delivery, Gather, Nowhere, Place, restore_task, run_task};
+use crate::gather::{Delivery, Gather, Nowhere, Place, restore_task, retried, run_task};
 use crate::job::Job;
 use crate::step::{Identity, Role, Span, Step, Task};
 
@@ -113,12 +114,12 @@ impl<'a> Plan<'a> {
         };
         if let Some((index, lines)) = plan.opener.first_header()? {
             let spans = [Span::whole(&job.inputs[index])];
-            let feed = plan.opener.converted(Feed::new(context, lines));
-            let mut printed = Vec::new();
-            job.map
-                .step
-                .run(&plan.task(0, &spans), feed, &mut printed)?;
-            plan.header = printed.into();
+            plan.header = retried(plan.task(0, &spans), job.retries, |task| {
+                let feed = plan.opener.converted(Feed::new(context, lines.clone()));
+                let mut printed = Vec::new();
+                job.map.step.run(task, feed, &mut printed)?;
+                Ok(printed.into())
+            })?;
         }
         Ok(plan)
     }
@@ -160,7 +161,7 @@ impl<'a> Plan<'a> {
             }
             Ok(())
         })?;
-        self.set_aside.map_or(Ok(()), SetAside::check_some_good)
+        self.sieve.check_some_good(self)
     }
 
     fn task<'t>(&'t self, number: usize, spans: &'t [Span]) -> Task<'t> {
@@ -227,7 +228,10 @@ impl<'a> Plan<'a> {
         }
         match self.job.bad_lines {
             Some(_) => self.sieve.map(self, &mut chunk, number, delivery),
-            None => self.run_chunk(&chunk, number, delivery),
+            None => {
+                self.run_chunk(&chunk, number, delivery)?;
+                self.sieve.note_mapped(self, &chunk)
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use pipemill_codecs::{BUFFER_BYTES, Bytes, Source};
 
 use super::Chunking;
 use super::filter::{LfOnly, Terminated};
-use super::hold::Tally;
+use super::line_ends::Tally;
 use crate::context::{Context, lock};
 use crate::control::Cancel;
 use crate::error::{Error, Result};
@@ -198,10 +198,7 @@ impl<'a> Opener<'a> {
     }
 
     fn taken(&self, length_bytes: u64) -> Tally {
-        Tally {
-            line_count: self.job.map.header_lines,
-            length_bytes,
-        }
+        Tally::new(self.job.map.header_lines, length_bytes)
     }
 
     /// Takes the byte order mark, if unwanted, and the header. Returns the header, how many bytes

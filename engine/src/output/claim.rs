@@ -11,10 +11,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tempfile::TempPath;
 
 use crate::attributes::copy_access;
+use crate::control::TICK;
 use crate::error::{Doing, Error, Result};
 use crate::input::FileId;
 
@@ -22,6 +24,8 @@ const SUFFIX: &str = ".pipemill-tmp";
 pub const NEW_SUFFIX: &str = ".pipemill-new";
 pub const RESUME_SUFFIX: &str = ".pipemill-resume";
 pub const OLD_SUFFIX: &str = ".pipemill-old";
+
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Leaves room for a dot and a suffix within the 255 bytes that a name may have.
 const NAME_BYTES_MAX: usize = 230;
@@ -182,12 +186,24 @@ pub fn clear_if_stale(path: &Path) -> io::Result<bool> {
     }
 }
 
+/// Locks `file`, unless another job has. The child that a killed job was just starting has its
+/// locks for a moment longer, which is waited out.
+pub fn try_lock(file: &File) -> io::Result<bool> {
+    let started = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if started.elapsed() > LOCK_PATIENCE => return Ok(false),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(TICK),
+        }
+    }
+}
+
 /// `file` with its lock, unless another job has that, or took the name before we had it.
 fn locked(file: File, path: &Path) -> io::Result<Option<File>> {
-    match file.try_lock() {
-        Ok(()) => {}
-        Err(TryLockError::WouldBlock) => return Ok(None),
-        Err(TryLockError::Error(error)) => return Err(error),
+    if !try_lock(&file)? {
+        return Ok(None);
     }
     let id = FileId::from(&file.metadata()?);
     let has_name = path

@@ -4,7 +4,7 @@
 //! A record is eight numbers, a text, and the CRC-64/NVME of both. Numbers are 64 bits,
 //! little-endian. The first is the kind, the last is the length of the text.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -14,6 +14,7 @@ use crc_fast::{CrcAlgorithm, Digest};
 use crate::context::lock;
 use crate::error::{Doing, Result};
 use crate::gather::Position;
+use crate::output::claim::try_lock;
 
 const HEAD_BYTES: usize = 8 * 8;
 
@@ -192,9 +193,8 @@ impl Journal {
             .create(true)
             .open(path)
             .doing("open", path)?;
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => return Ok(None),
-            locked => locked.doing("lock", path)?,
+        if !try_lock(&file).doing("lock", path)? {
+            return Ok(None);
         }
         Ok(Some(Self {
             file: file.into(),

@@ -1,14 +1,18 @@
 //! The files that a command names, and so may depend on.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::syntax::Script;
 
 const SEPARATORS: &str = " \t\n|&;()<>'\"`=,";
 
-/// Every word of `text` as a path, whether or not there is such a file, and each program where
-/// `PATH` has it. Words inside quoted code count too. What the command is seen to write does not.
+/// What is named after one of these is not the target of a `>` before it.
+const COMMAND_ENDS: [char; 4] = ['\n', '|', ';', '('];
+
+/// Every word of `text` as a path, whether or not there is such a file, also from each folder that
+/// it changes to, and each program where `PATH` has it. Words inside quoted code count too. What the
+/// command is seen to write does not, nor do names such as `/dev/stderr`, which differ by process.
 pub fn named(text: &str, script: &Script) -> BTreeSet<PathBuf> {
     let (mut words, mut written, mut is_target) = (BTreeSet::new(), BTreeSet::new(), false);
     for token in text.split_inclusive(|letter| SEPARATORS.contains(letter)) {
@@ -16,21 +20,46 @@ pub fn named(text: &str, script: &Script) -> BTreeSet<PathBuf> {
         if !word.is_empty() {
             if is_target { &mut written } else { &mut words }.insert(word);
         }
-        is_target = token.ends_with('>') || is_target && word.is_empty();
+        is_target =
+            token.ends_with('>') || is_target && word.is_empty() && !token.ends_with(COMMAND_ENDS);
     }
-    let mut programs = Vec::new();
+    // A `>` may be quoted text, as in `grep '^>' table`: an argument named just once is no target.
+    for word in script.commands.iter().flat_map(|command| &command.words) {
+        if text.matches(word.as_str()).count() == 1 {
+            written.remove(word.as_str());
+        }
+        words.insert(word.as_str());
+    }
+    let (mut programs, mut folders) = (Vec::new(), vec![PathBuf::new()]);
     for command in &script.commands {
-        words.extend(command.words.iter().map(String::as_str));
         match command.program() {
-            Some(("tee" | "touch" | "flock" | "mkdir" | "rm", arguments)) => {
+            Some(("tee" | "touch" | "mkdir" | "rm", arguments)) => {
                 written.extend(arguments.iter().map(String::as_str))
+            }
+            Some(("cd" | "pushd", [.., folder])) => {
+                let folder = expanded(folder).unwrap_or_default();
+                let nested = folders[folders.len() - 1].join(&folder);
+                folders.extend([folder, nested]);
             }
             program => programs.extend(program.and_then(|(name, _)| on_path(name))),
         }
     }
+    let is_descriptor = |path: &PathBuf| {
+        [
+            "/dev/stdin",
+            "/dev/stdout",
+            "/dev/stderr",
+            "/dev/fd",
+            "/proc",
+        ]
+        .iter()
+        .any(|name| path.starts_with(name))
+    };
     words
         .difference(&written)
         .filter_map(|word| expanded(word))
+        .filter(|path| !is_descriptor(path))
+        .flat_map(|path| folders.iter().map(move |folder| folder.join(&path)))
         .chain(programs)
         .collect()
 }
@@ -51,7 +80,7 @@ fn expanded(word: &str) -> Option<PathBuf> {
             None => Some(component.to_owned()),
         },
     };
-    std::path::Path::new(word).iter().map(value).collect()
+    Path::new(word).iter().map(value).collect()
 }
 
 #[cfg(test)]

@@ -94,6 +94,13 @@ pub fn search_command(matches: &ArgMatches, failure: &ProgramFailure) -> String 
         words.push(format!("--{name}").into());
         words.extend((!values.is_empty()).then(|| values.join(",".as_ref())));
     }
+    // The mapper of a job that sorts gets no byte order mark.
+    if given(matches)
+        .iter()
+        .any(|(name, _)| ["sort", "reduce"].contains(&name.as_str()))
+    {
+        words.push("--sort".into());
+    }
     let range = failure.spans.first().map(range_text).unwrap_or_default();
     words.extend([format!("--find-bad={range}").into(), "--".into()]);
     let names = failure

@@ -40,6 +40,8 @@ pub fn apply(
         (b"true", None) => Some(BadLines::Find),
         (split, None) => {
             job.map.chunking = Chunking::Splits(vec![vec![span(job, split)?]]);
+            // The search writes nothing, and leaves the job's state for its next run.
+            job.resume = None;
             Some(BadLines::FindIn(0..u64::MAX))
         }
         (_, Some(_)) => {

@@ -185,3 +185,56 @@ fn streaming_finds_and_skips_lines_in_any_split() {
             .prints("");
     }
 }
+
+#[test]
+fn a_lone_cr_ends_a_line_wherever_it_does_for_the_mapper() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("in", "a\r\r\nb\rbad\rc\r\nbad\r\n\rd\r")
+        .write("picky", PICKY);
+    for job in [
+        "run --line-ends lf -m 'sh picky' --skip-bad bad -o out/ in",
+        "run --line-ends lf -m 'sh picky' --skip-bad bad -o out/ --chunk-size 6 in",
+        "streaming -D pipemill.skip-bad=bad -D mapreduce.map.maxattempts=1 -D mapreduce.job.maps=2 \
+         -input in -output out -file picky -mapper 'sh picky' -numReduceTasks 0",
+    ] {
+        sandbox
+            .bash(&format!(
+                "rm -rf out bad; pipemill {job}; cat out/part-* bad"
+            ))
+            .prints("a\n\nb\nc\n\nd\nin\t4\t6\tbad\r\nin\t6\t13\tbad\r\n");
+    }
+}
+
+#[test]
+fn a_search_blames_only_what_the_job_would_feed() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("marked", "\u{feff}10\nx\n")
+        .write("in", "10\n20\n0\n");
+    let script = "pipemill run --whole-files --sort -m 'xargs -rn1 expr 60 /' marked";
+    let failed = sandbox.bash(script).exits(1).stderr();
+    sandbox
+        .bash(failed.lines().last().unwrap())
+        .exits(1)
+        .says("line 2 of marked");
+
+    let search = "pipemill run -m 'xargs -rn1 expr 60 /' in --find-bad";
+    sandbox
+        .bash(&format!("{search}=1-"))
+        .exits(1)
+        .says("line 3 of in");
+    sandbox
+        .bash(&format!("{search}=1-4"))
+        .prints("")
+        .says("did not fail");
+}
+
+#[test]
+fn a_good_line_is_not_blamed_for_lacking_a_header() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "id\n1\nbad\n3\n");
+    sandbox
+        .bash("pipemill run -m \"awk 'NR == 1 && !/id/ || /bad/ { exit 3 } 1'\" --skip-bad bad in; cat bad")
+        .prints("id\n1\n3\nin\t3\t5\tbad\n");
+}

@@ -327,3 +327,73 @@ fn the_state_of_every_version_of_the_format_opens() {
         );
     }
 }
+
+/// A job fails at `b`, once it has finished `a`.
+fn half_bad() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let map = "awk '/bad/ { exit 3 } 1'";
+    sandbox
+        .write("a", "good\n")
+        .write("b", "bad\n")
+        .write("bin/map", map);
+    sandbox
+}
+
+#[test]
+fn an_edited_script_is_noticed_however_the_command_names_it() {
+    for mapper in [
+        "grep -v '^>' | bin/map",
+        "sh -c \"grep -v '^>' | bin/map\"",
+        "sh -c 'sh $1' '>' bin/map",
+        "flock lock sh bin/map",
+        "cd bin && sh map",
+    ] {
+        let sandbox = half_bad();
+        sandbox
+            .write("command", mapper)
+            .bash("chmod +x bin/map")
+            .succeeds();
+        let job = "pipemill run -j1 --whole-files --resume -m \"$(cat command)\" -o out a b";
+        sandbox.bash(job).exits(1).says("status 3");
+        sandbox
+            .write("bin/map", "cat")
+            .bash(job)
+            .exits(1)
+            .says("bin/map has changed");
+    }
+}
+
+#[test]
+fn a_failed_job_can_be_finished_by_skipping_all_that_is_left() {
+    let sandbox = half_bad();
+    let job = "pipemill run -j1 --resume -m 'sh bin/map /dev/stderr' -o out a b 2>> log";
+    sandbox.bash(job).exits(1);
+    sandbox
+        .bash(&format!("{job} --skip-bad bad; cat out bad"))
+        .prints("good\nb\t1\t0\tbad\n");
+}
+
+#[test]
+fn a_streaming_job_is_searched_beside_its_state() {
+    let sandbox = half_bad();
+    let job = "pipemill streaming -D pipemill.resume=true -D pipemill.jobs=1 -D mapreduce.map.maxattempts=1 \
+               -input a -input b -output out -file bin/map -mapper 'sh map' -numReduceTasks 0";
+    let failed = sandbox.bash(job).exits(1).stderr();
+    let search = failed.lines().find(|line| line.contains("find-bad"));
+    sandbox
+        .bash(search.unwrap())
+        .exits(1)
+        .says("line 1 of b makes it fail");
+    assert!(sandbox.path(".out.pipemill-resume/job").exists());
+}
+
+#[test]
+fn a_lock_that_outlives_a_killed_job_by_a_moment_is_waited_for() {
+    for lock in [".out.pipemill-resume/journal", ".out.pipemill-tmp"] {
+        let script = format!(
+            "mkdir .out.pipemill-resume; exec 3> {lock}; flock 3; sleep 0.1 & exec 3>&-; \
+             pipemill run --resume -o out a; cat out"
+        );
+        half_bad().bash(&script).prints("good\n");
+    }
+}

@@ -67,3 +67,12 @@ fn a_timeout_counts_silence_and_ends_the_whole_group() {
     let stalled_reader = "seq 2000000 | pipemill run --timeout 2s -m 'cat -' | (sleep 2.5; wc -l)";
     sandbox.bash(stalled_reader).prints("2000000\n");
 }
+
+#[test]
+fn the_run_on_the_header_alone_is_tried_again_too() {
+    let script = "seq 3 | pipemill run --header 1 --retries 1 -m 'cat; ! mkdir once 2> /dev/null'";
+    Sandbox::new()
+        .bash(script)
+        .prints("1\n2\n3\n")
+        .says("tried again");
+}

@@ -4,19 +4,18 @@
 //! the lines once more. The search ends at the first failure that no single line explains.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
 use pipemill_codecs::Source;
 
 use crate::error::Result;
+use crate::map::line_ends::LineEnds;
 use crate::process::ProgramFailure;
 use crate::spool::Spool;
 
-/// A line is blamed only if it fails alone this many times running, lest chance convict it.
-const CONVICTION_RUNS: usize = 3;
-
-/// Runs the mapper on these bytes, and returns its failure if it fails.
-pub type Probe<'a> = &'a dyn Fn(Range<u64>) -> Result<Option<Box<ProgramFailure>>>;
+/// Runs the mapper on these ranges, joined, and returns its failure if it fails.
+pub type Probe<'a> = &'a dyn Fn(&[Range<u64>]) -> Result<Option<Box<ProgramFailure>>>;
 
 /// What the search comes upon next.
 pub enum Finding {
@@ -28,7 +27,7 @@ pub enum Finding {
 
 pub struct Bisection<'a> {
     lines: &'a Arc<Spool>,
-    terminator: u8,
+    ends: LineEnds,
     probe: Probe<'a>,
     /// What is left to search, last first, and for each the range whose failure it is taken to
     /// explain. Without one, it has yet to be tried.
@@ -37,11 +36,11 @@ pub struct Bisection<'a> {
 
 impl<'a> Bisection<'a> {
     /// All of `lines`, which are not none, are known to fail.
-    pub fn new(lines: &'a Arc<Spool>, terminator: u8, probe: Probe<'a>) -> Self {
+    pub fn new(lines: &'a Arc<Spool>, ends: LineEnds, probe: Probe<'a>) -> Self {
         let all = 0..lines.length_bytes();
         Self {
             lines,
-            terminator,
+            ends,
             probe,
             suspects: vec![(all.clone(), Some(all))],
         }
@@ -52,14 +51,14 @@ impl<'a> Bisection<'a> {
         while let Some((range, failed)) = self.suspects.pop() {
             let failed = match failed {
                 Some(failed) => failed,
-                None if (self.probe)(range.clone())?.is_some() => range.clone(),
+                None if (self.probe)(slice::from_ref(&range))?.is_some() => range.clone(),
                 None => continue,
             };
             let Some(middle) = self.middle(&range)? else {
                 return self.try_alone(range, failed).map(Some);
             };
             let (left, right) = (range.start..middle, middle..range.end);
-            match (self.probe)(left.clone())? {
+            match (self.probe)(slice::from_ref(&left))? {
                 Some(_) => self
                     .suspects
                     .extend([(right, None), (left.clone(), Some(left))]),
@@ -69,8 +68,18 @@ impl<'a> Bisection<'a> {
         Ok(None)
     }
 
+    /// A line is blamed only if it fails three times running, lest chance convict it. Once it
+    /// follows the first line, lest it be blamed for not being the header that the mapper expects.
     fn try_alone(&mut self, line: Range<u64>, failed: Range<u64>) -> Result<Finding> {
-        let failures = (0..CONVICTION_RUNS).map(|_| (self.probe)(line.clone()).transpose());
+        let mut first = 0..line.start;
+        while !first.is_empty()
+            && let Some(middle) = self.middle(&first)?
+        {
+            first.end = middle;
+        }
+        let pair = [first, line.clone()];
+        let runs = [&pair[..], &pair[1..], &pair[1..]];
+        let failures = runs.iter().map(|ranges| (self.probe)(ranges).transpose());
         let failures: Option<Result<Vec<_>>> = failures.collect();
         Ok(
             match failures
@@ -88,8 +97,9 @@ impl<'a> Bisection<'a> {
 
     /// The start of a line near the middle of `range`, unless that is one line.
     fn middle(&self, range: &Range<u64>) -> Result<Option<u64>> {
-        let half = range.start.midpoint(range.end - 1);
-        for (part, is_first_wanted) in [(half..range.end - 1, true), (range.start..half, false)] {
+        let (end, (one, other)) = (self.ends.text_end(self.lines, range)?, self.ends.bytes());
+        let half = range.start.midpoint(end);
+        for (part, is_first_wanted) in [(half..end, true), (range.start..half, false)] {
             let (mut offset, mut found) = (part.start, None);
             let mut source = self.lines.replay_range(part);
             while let Some(piece) = source
@@ -97,17 +107,19 @@ impl<'a> Bisection<'a> {
                 .filter(|_| found.is_none() || !is_first_wanted)
             {
                 let search = if is_first_wanted {
-                    memchr::memchr
+                    memchr::memchr2
                 } else {
-                    memchr::memrchr
+                    memchr::memrchr2
                 };
-                found = search(self.terminator, &piece)
-                    .map(|at| offset + at as u64 + 1)
+                found = search(one, other, &piece)
+                    .map(|at| offset + at as u64)
                     .or(found);
                 offset += piece.len() as u64;
             }
-            if found.is_some() {
-                return Ok(found);
+            if let Some(at) = found {
+                let pair = self.lines.read(at..at + 2)?;
+                let is_crlf = !self.ends.fall_between(pair[0], pair[1]);
+                return Ok(Some(at + 1 + u64::from(is_crlf)));
             }
         }
         Ok(None)

@@ -10,7 +10,8 @@ use crate::context::lock;
 use crate::error::Result;
 use crate::input::Input;
 use crate::map::Plan;
-use crate::map::hold::{Origin, Tally};
+use crate::map::hold::Origin;
+use crate::map::line_ends::{LineEnds, Tally};
 use crate::spool::Spool;
 use crate::step::Span;
 
@@ -46,7 +47,7 @@ impl Locator {
             .map_or_else(|| self.before(plan, origin), Ok)?;
         before.add_all(
             &mut lines.replay_range(origin.held_start..offset),
-            plan.job.terminator,
+            LineEnds::of(plan.job),
         )?;
         Ok(Location {
             input: Arc::clone(&origin.input),
@@ -75,7 +76,7 @@ impl Locator {
                         Box::new(range.into_source(plan.context).uncounted())
                     }
                 };
-            before.add_all(&mut source, plan.job.terminator)?;
+            before.add_all(&mut source, LineEnds::of(plan.job))?;
         }
         counted.insert((input, origin.start), before);
         Ok(before)

@@ -11,6 +11,7 @@ mod set_aside;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bisect::{Bisection, Finding};
 use locate::{Location, Locator};
@@ -19,9 +20,11 @@ pub(crate) use set_aside::SetAside;
 
 use super::Plan;
 use super::chunk::Chunk;
+use super::line_ends::LineEnds;
 use crate::error::{Error, Result};
 use crate::gather::{Delivery, Nowhere, Place, run_task};
 use crate::process::ProgramFailure;
+use crate::resume::Topic;
 use crate::spool::Spool;
 use crate::step::{Excerpt, Role, Step, Task};
 
@@ -34,8 +37,8 @@ const SHOWN_BYTES_MAX: u64 = 1000;
 pub enum BadLines {
     /// The job still fails, but its error names the first line that makes the mapper fail.
     Find,
-    /// The same, but one mapper gets just these decoded bytes of the inputs, or just the job's splits,
-    /// and nothing is written.
+    /// The same, but one mapper gets just the lines that start in these decoded bytes of the inputs,
+    /// or just the job's splits, and nothing is written.
     FindIn(Range<u64>),
     /// Such lines are set aside, and the job goes on. It fails if no line is left.
     Skip {
@@ -51,9 +54,43 @@ pub enum BadLines {
 pub(super) struct Sieve {
     queue: Queue,
     locator: Locator,
+    has_good_line: AtomicBool,
 }
 
 impl Sieve {
+    /// Notes that the mapper has accepted all of `chunk`.
+    pub fn note_mapped(&self, plan: &Plan<'_>, chunk: &Chunk) -> Result<()> {
+        let has_bytes = chunk
+            .spans
+            .iter()
+            .any(|span| span.input.size_bytes() != Some(0));
+        match has_bytes && !chunk.is_empty() {
+            true => self.note_good_line(plan),
+            false => Ok(()),
+        }
+    }
+
+    /// Any job records this, since it may be resumed as one that skips lines.
+    fn note_good_line(&self, plan: &Plan<'_>) -> Result<()> {
+        match self.has_good_line.swap(true, Relaxed) {
+            true => Ok(()),
+            false => plan.context.note(Topic::GoodLine, (0, 0), true, Vec::new),
+        }
+    }
+
+    /// Called once all is mapped: a mapper that fails on every line is simply broken.
+    pub fn check_some_good(&self, plan: &Plan<'_>) -> Result<()> {
+        let state = plan.context.state.as_ref();
+        let has_good_line = self.has_good_line.load(Relaxed)
+            || state.is_some_and(|state| !state.take_all_notes(Topic::GoodLine).is_empty());
+        match has_good_line || plan.set_aside.is_none_or(SetAside::is_empty) {
+            true => Ok(()),
+            false => Err(Error::Invalid(
+                "the mapper fails on every line, so none is skipped".into(),
+            )),
+        }
+    }
+
     /// Maps `chunk`, and searches it if the mapper fails.
     pub fn map(
         &self,
@@ -70,12 +107,7 @@ impl Sieve {
             Err(error) => return Err(error),
             Ok(()) => {
                 self.queue.leave(place);
-                let has_lines = chunk
-                    .spans
-                    .iter()
-                    .any(|span| span.input.size_bytes() != Some(0));
-                let set_aside = plan.set_aside.filter(|_| has_lines && !chunk.is_empty());
-                return set_aside.map_or(Ok(()), SetAside::note_good_line);
+                return self.note_mapped(plan, chunk);
             }
         };
         if plan.set_aside.is_none() {
@@ -92,13 +124,16 @@ impl Sieve {
             lines,
             task: plan.task(number, &chunk.spans),
         };
-        if search.probe(0..0)?.is_some() {
+        if search.probe(&[])?.is_some() {
             return Err(failure.explained("no line is to blame: it fails without any"));
         }
         let Some(set_aside) = plan.set_aside else {
             return Err(search.first(failure)?);
         };
         let (good, doubt) = search.sift(set_aside, place)?;
+        if good.iter().any(|lines| !lines.is_empty()) {
+            self.note_good_line(plan)?;
+        }
         let task = Task {
             excerpt: Some(Excerpt::GoodLines),
             ..search.task
@@ -123,14 +158,14 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn probe(&self, range: Range<u64>) -> Result<Option<Box<ProgramFailure>>> {
+    fn probe(&self, ranges: &[Range<u64>]) -> Result<Option<Box<ProgramFailure>>> {
         let task = Task {
             excerpt: Some(Excerpt::Probe),
             ..self.task
         };
         let feed = self
             .chunk
-            .excerpt(&self.plan.opener, &self.lines, [range].into());
+            .excerpt(&self.plan.opener, &self.lines, ranges.to_vec());
         match Step::run(self.plan, &task, feed, &mut Nowhere) {
             Err(Error::Program(failure)) => Ok(Some(failure)),
             result => result.map(|()| None),
@@ -144,9 +179,9 @@ impl Search<'_> {
 
     /// The error that says what the first finding is.
     fn first(&self, failure: Box<ProgramFailure>) -> Result<Error> {
-        let probe = |range| self.probe(range);
+        let probe = |ranges: &[Range<u64>]| self.probe(ranges);
         Ok(
-            match Bisection::new(&self.lines, self.plan.job.terminator, &probe).next()? {
+            match Bisection::new(&self.lines, LineEnds::of(self.plan.job), &probe).next()? {
                 Some(Finding::Line(line, failure)) => failure.explained(self.accuse(line)?),
                 Some(Finding::Together(lines)) => failure.explained(self.acquit(lines)?),
                 None => failure.explained("it did not fail again, without any line"),
@@ -160,8 +195,8 @@ impl Search<'_> {
         set_aside: &SetAside,
         place: Place,
     ) -> Result<(Vec<Range<u64>>, Option<String>)> {
-        let probe = |range| self.probe(range);
-        let mut bisection = Bisection::new(&self.lines, self.plan.job.terminator, &probe);
+        let probe = |ranges: &[Range<u64>]| self.probe(ranges);
+        let mut bisection = Bisection::new(&self.lines, LineEnds::of(self.plan.job), &probe);
         let (mut good, mut start, mut doubt) = (Vec::new(), 0, None);
         while let Some(finding) = bisection.next()? {
             match finding {
@@ -180,9 +215,6 @@ impl Search<'_> {
             }
         }
         good.push(start..self.lines.length_bytes());
-        if good.iter().any(|lines| !lines.is_empty()) {
-            set_aside.note_good_line()?;
-        }
         Ok((good, doubt))
     }
 
@@ -208,7 +240,8 @@ impl Search<'_> {
     }
 
     fn acquit(&self, lines: Range<u64>) -> Result<String> {
-        let (first, last) = (self.locate(lines.start)?, self.locate(lines.end - 1)?);
+        let end = LineEnds::of(self.plan.job).text_end(&self.lines, &lines)?;
+        let (first, last) = (self.locate(lines.start)?, self.locate(end)?);
         Ok(format!(
             "no single line is to blame: it failed from {first} to {last}, but not when those were \
              divided; it may depend on several lines, on their number, or on chance"

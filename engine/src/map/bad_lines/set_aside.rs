@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pipemill_codecs::Bytes;
 
@@ -23,7 +22,6 @@ pub struct SetAside {
     destination: Destination,
     terminator: u8,
     rows: Mutex<Rows>,
-    has_good_line: AtomicBool,
 }
 
 #[derive(Default)]
@@ -64,9 +62,6 @@ impl SetAside {
             destination: Destination::open(&output, job.inputs.iter().map(AsRef::as_ref), None)?,
             terminator: job.terminator,
             rows: Rows { by_chunk, count }.into(),
-            has_good_line: state
-                .is_some_and(|state| !state.take_all_notes(Topic::GoodLine).is_empty())
-                .into(),
         }))
     }
 
@@ -106,21 +101,8 @@ impl SetAside {
         Ok(true)
     }
 
-    pub(super) fn note_good_line(&self) -> Result<()> {
-        match self.has_good_line.swap(true, Relaxed) {
-            true => Ok(()),
-            false => self.context.note(Topic::GoodLine, (0, 0), true, Vec::new),
-        }
-    }
-
-    /// Called once all is mapped: a mapper that fails on every line is simply broken.
-    pub fn check_some_good(&self) -> Result<()> {
-        match lock(&self.rows).count {
-            count if count == 0 || self.has_good_line.load(Relaxed) => Ok(()),
-            _ => Err(Error::Invalid(
-                "the mapper fails on every line, so none is skipped".into(),
-            )),
-        }
+    pub(super) fn is_empty(&self) -> bool {
+        lock(&self.rows).count == 0
     }
 
     pub fn publish(self) -> Result<()> {
