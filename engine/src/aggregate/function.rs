@@ -38,12 +38,24 @@ impl Function {
     /// The function that `key` names, and the id after the colon.
     #[inline(always)]
     pub fn of_key(key: &[u8]) -> Option<(Self, &[u8])> {
+        // Two words cover any name, and comparing them needs no call.
+        let is_exact = |spelled: &[u8], name: &[u8]| {
+            spelled.first_chunk::<8>() == name.first_chunk()
+                && spelled.last_chunk::<8>() == name.last_chunk()
+        };
+        // `or_else` is not inlined here, and costs more than all the rest.
+        match Self::named(key, is_exact) {
+            None => Self::named(key, <[u8]>::eq_ignore_ascii_case),
+            exact => exact,
+        }
+    }
+
+    #[inline(always)]
+    fn named(key: &[u8], is_same: impl Fn(&[u8], &[u8]) -> bool) -> Option<(Self, &[u8])> {
         FUNCTIONS.iter().find_map(|(function, name)| {
             let (spelled, rest) = key.split_at_checked(name.len())?;
             let id = rest.strip_prefix(b":")?;
-            let is_named =
-                spelled == name.as_bytes() || spelled.eq_ignore_ascii_case(name.as_bytes());
-            is_named.then_some((*function, id))
+            is_same(spelled, name.as_bytes()).then_some((*function, id))
         })
     }
 

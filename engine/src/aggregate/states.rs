@@ -9,6 +9,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::function::{Function, State};
+use crate::sort::prefetch;
 
 /// A key, which starts with a function's name, and for some functions an item under it.
 pub type Cell<'a> = (&'a [u8], &'a [u8]);
@@ -39,6 +40,9 @@ fn digest((key, item): Cell<'_>) -> Digest {
         word(last),
     ]
 }
+
+/// How many cells ahead of its turn a key is fetched.
+const DRAIN_AHEAD: usize = 8;
 
 pub struct States<'a> {
     numbers: HashTable<u32>,
@@ -95,7 +99,14 @@ impl<'a> States<'a> {
     /// Empties the table.
     pub fn drain(&mut self) -> impl Iterator<Item = (Cell<'a>, State<&'a [u8]>)> {
         self.numbers.clear();
-        let pairs = self.cells.drain(..).zip(self.entries.drain(..));
-        pairs.map(|((cell, _), (_, state))| (cell, state))
+        let mut cells = self.cells.drain(..);
+        self.entries.drain(..).map_while(move |(_, state)| {
+            // The batch has long left the cache.
+            if let Some(((key, _), _)) = cells.as_slice().get(DRAIN_AHEAD) {
+                prefetch(key);
+                prefetch(&key[key.len() - 1..]);
+            }
+            Some((cells.next()?.0, state))
+        })
     }
 }

@@ -42,7 +42,7 @@ pub use partition::{PARTITIONS_MAX, Partitioner};
 pub(crate) use records::Splitter;
 pub use records::{Frame, RECORD_BYTES_MAX, Records};
 pub(crate) use subject::Subject;
-pub(crate) use table::{Index, Table};
+pub(crate) use table::{Index, Table, prefetch};
 
 use crate::context::{Context, lock};
 use crate::error::Result;
