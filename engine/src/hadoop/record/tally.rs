@@ -2,6 +2,7 @@
 
 use std::io;
 
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use memchr::{memchr, memchr2};
 use pipemill_codecs::{Buffer, Bytes, Sink, Source};
 
@@ -36,44 +37,64 @@ impl<'a, S> Weighed<'a, S> {
         }
     }
 
-    fn weigh(&mut self, mut rest: &[u8]) -> usize {
-        let KeyedLines {
-            separator,
-            key_field_count,
-        } = self.lines;
-        let mut stored_bytes = 0;
-        loop {
-            let is_in_key = self.separator_count < key_field_count;
-            let found = if is_in_key {
-                memchr2(separator, b'\n', rest)
-            } else {
-                memchr(b'\n', rest)
-            };
-            let Some(at) = found else {
-                self.side_bytes += rest.len();
-                return stored_bytes;
-            };
-            let is_line_end = rest[at] == b'\n';
-            self.separator_count = if is_line_end {
-                0
-            } else {
-                self.separator_count + 1
-            };
-            if is_line_end || self.separator_count == key_field_count {
-                let length = std::mem::take(&mut self.side_bytes) + at;
-                // A line that is all key has an empty value, whose length takes a byte.
-                stored_bytes += text_bytes(length) + usize::from(is_in_key && is_line_end);
-            } else {
-                self.side_bytes += at + 1;
-            }
-            rest = &rest[at + 1..];
+    #[inline(always)]
+    fn weigh(&mut self, simd: impl Simd, piece: &[u8]) -> usize {
+        let (blocks, rest) = piece.as_chunks();
+        let mut extra_bytes = 0;
+        for block in blocks {
+            extra_bytes += self.extra_bytes(simd, block, block.len());
         }
+        if !rest.is_empty() {
+            let mut block = [0; 64];
+            block[..rest.len()].copy_from_slice(rest);
+            extra_bytes += self.extra_bytes(simd, &block, rest.len());
+        }
+        piece.len() + extra_bytes
+    }
+
+    /// What Hadoop stores for the first `length` bytes of `block`, beyond that many. The separator
+    /// and the LF stand for the lengths of key and value, so only a line that is all key, or a side
+    /// whose length takes several bytes, adds any.
+    #[inline(always)]
+    fn extra_bytes(&mut self, simd: impl Simd, block: &[u8; 64], length: usize) -> usize {
+        let (unused_bits, field_count) = (64 - length as u32, self.lines.key_field_count);
+        let bytes = u8x64::from_slice(simd, block);
+        let line_ends = bytes.simd_eq(u8x64::splat(simd, b'\n')).to_bitmask();
+        let separators = bytes.simd_eq(u8x64::splat(simd, self.lines.separator));
+        let separators = separators.to_bitmask() & !line_ends & u64::MAX >> unused_bits;
+
+        // All the lines advance a field in each round: subtracting a field's first bit clears the
+        // next stop. The line that was under way joins for as many rounds as its key has fields left.
+        let stops = separators | line_ends;
+        let round_count = field_count.min(block.len() + 1);
+        let fields_left = field_count.saturating_sub(self.separator_count);
+        let joining_round = round_count.saturating_sub(fields_left);
+        let (mut passed, mut reached) = (line_ends, 0);
+        for round in 0..round_count {
+            let starts = passed << 1 | u64::from(round == joining_round);
+            let field_ends = stops & !stops.wrapping_sub(starts);
+            reached |= field_ends;
+            passed = field_ends & separators;
+        }
+        let (side_ends, bare_ends) = (passed | line_ends, reached & line_ends);
+
+        let last_line = !u64::MAX.unbounded_shr(line_ends.leading_zeros());
+        self.separator_count *= usize::from(line_ends == 0);
+        self.separator_count += (separators & last_line).count_ones() as usize;
+        if side_ends == 0 {
+            self.side_bytes += length;
+            return 0;
+        }
+        // A side that lies within a block is short.
+        let first_side_bytes = self.side_bytes + side_ends.trailing_zeros() as usize;
+        self.side_bytes = (side_ends.leading_zeros() - unused_bits) as usize;
+        bare_ends.count_ones() as usize + vint_bytes(first_side_bytes as i64) - 1
     }
 }
 
 impl<S: Sink> Sink for Weighed<'_, S> {
     fn push(&mut self, piece: Bytes) -> io::Result<()> {
-        let stored_bytes = self.weigh(&piece);
+        let stored_bytes = dispatch!(Level::new(), simd => self.weigh(simd, &piece));
         self.stored_bytes.add(stored_bytes as u64);
         self.sink.push(piece)
     }
@@ -176,4 +197,47 @@ fn scan_lines<'a>(
         filled.extend_from_slice(&bytes[copied_bytes..]);
         filled.freeze()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(5),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn lines_to_reduce_weigh_the_same_however_they_are_cut(
+            runs in prop::collection::vec(
+                (select(&b"a\t\0\n"[..]), select(&[1, 1, 1, 2, 9, 63, 64, 127, 128, 256][..])),
+                0..40,
+            ),
+            separator in select(&b"\t\0"[..]),
+            key_field_count in select(&[1, 1, 2, 3, 64, 65, 130][..]),
+            piece_bytes in 1..300_usize,
+        ) {
+            let mut text: Vec<u8> = runs.iter().flat_map(|&(byte, count)| vec![byte; count]).collect();
+            text.push(b'\n');
+            let lines = KeyedLines { separator, key_field_count };
+            let mut expected = 0;
+            scan_lines(&text, lines, false, |key, value_bytes| {
+                expected += text_bytes(key.len()) + text_bytes(value_bytes);
+            });
+            let counter = Counter::default();
+            for level in [Level::new(), Level::baseline()] {
+                let mut weighed = Weighed::new((), lines, &counter);
+                let weigh = |piece| dispatch!(level, simd => weighed.weigh(simd, piece));
+                prop_assert_eq!(text.chunks(piece_bytes).map(weigh).sum::<usize>(), expected);
+            }
+        }
+    }
 }
