@@ -25,6 +25,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use description::Description;
 use journal::{Journal, Record, Sum, Written};
@@ -35,8 +36,11 @@ use crate::context::lock;
 use crate::error::{Doing, Error, Result};
 use crate::gather::Position;
 use crate::job::Job;
-use crate::output::claim::{RESUME_SUFFIX, beside, folder_of};
+use crate::output::claim::{RESUME_SUFFIX, beside, folder_of, sync_tree};
 use crate::resources::CutRule;
+
+/// A shorter job can take less time to run again than its output takes to reach the disk.
+const WORTH_SYNCING: Duration = Duration::from_secs(10);
 
 /// What a job that can be resumed is made of, besides its inputs. Steps are opaque to the engine,
 /// so whoever builds the job says here what decides its output.
@@ -68,6 +72,7 @@ pub(crate) enum Topic {
 pub(crate) struct State {
     dir: PathBuf,
     journal: Journal,
+    opened: Instant,
     pub cut_rule: CutRule,
     /// Whether an earlier run finished anything.
     pub is_resumed: bool,
@@ -105,6 +110,7 @@ impl State {
         let mut state = Self {
             dir,
             journal,
+            opened: Instant::now(),
             cut_rule: description.cut_rule,
             is_resumed: earlier.is_some(),
             is_finished: false,
@@ -205,6 +211,10 @@ impl State {
 
     /// Records that only the renaming is left.
     pub fn note_finished(&self) -> Result<()> {
+        // The checksums are about to go, so from here on a power cut could not be made good.
+        if self.is_resumed || self.opened.elapsed() > WORTH_SYNCING {
+            sync_tree(&self.output_path())?;
+        }
         self.journal.append(&Record::Finished)
     }
 

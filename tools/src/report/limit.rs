@@ -61,10 +61,7 @@ fn hold_up(report: &JobReport) -> String {
         longest.cpu_seconds * 2.0 > longest.busy_seconds,
     );
     if !is_program(longest) || running < WAITING_SHARE {
-        format!(
-            "work that few cores could share or get, {}",
-            heaviest(report)
-        )
+        format!("work that ran on few cores, {}", heaviest(report))
     } else if !is_computing {
         format!("{who}, which mostly waited instead of computing; a higher --jobs may help")
     } else if running >= BUSY_SHARE * report.jobs as f64 {
