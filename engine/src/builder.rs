@@ -1,10 +1,9 @@
 //! The usual ways to fill in a [`Job`], as a chain of calls. Its fields have the rest.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pipemill_codecs::{Codec, Encoding};
+use pipemill_codecs::Encoding;
 
 use crate::each_line::{EachLine, LineResult};
 use crate::job::Job;
@@ -47,12 +46,8 @@ impl Job {
 
     /// Writes one file, compressed as its suffix says.
     pub fn to_file(mut self, path: impl Into<PathBuf>) -> Self {
-        let path = path.into();
-        let codec = path
-            .extension()
-            .and_then(|suffix| Codec::from_suffix(suffix.as_bytes()));
-        self.output.encoding = codec.map(Encoding::new);
-        self.output.target = Target::File(path);
+        self.output.target = Target::File(path.into());
+        self.output.encoding = self.output.target.named_codec().map(Encoding::new);
         self
     }
 

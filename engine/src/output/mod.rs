@@ -11,7 +11,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pipemill_codecs::{Bytes, Encoding, Sink};
+use pipemill_codecs::{Bytes, Codec, Encoding, Sink};
 
 use claim::{Claim, folder_of};
 use folder::StagedFolder;
@@ -48,6 +48,14 @@ pub enum Target {
 }
 
 impl Target {
+    /// The codec that its suffix names, if it is one file.
+    pub fn named_codec(&self) -> Option<Codec> {
+        match self {
+            Self::File(path) => Codec::from_suffix(path.extension()?.as_encoded_bytes()),
+            Self::Stdout | Self::Folder(_) => None,
+        }
+    }
+
     /// Its name, if it has one.
     pub fn path(&self) -> Option<&Path> {
         match self {

@@ -9,7 +9,6 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{ArgGroup, ArgMatches, Args, ValueEnum};
-use pipemill_codecs::Codec;
 use pipemill_engine::{
     Chunking, Control, Error, Folder, Job, Output, Result, Role, Shell, Target, list,
 };
@@ -226,12 +225,7 @@ impl RunOptions {
             }
             Some(path) => Target::File(path.clone()),
         };
-        let by_suffix = match &target {
-            Target::File(path) => path
-                .extension()
-                .and_then(|it| Codec::from_suffix(it.as_bytes())),
-            _ => None,
-        };
+        let by_suffix = target.named_codec();
         let codec = self.codec.codec.or(by_suffix);
         if let Some((named, chosen)) = by_suffix
             .zip(codec)
