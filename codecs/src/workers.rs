@@ -129,7 +129,7 @@ impl Workers {
         let one_more = |count| (count < pool.lane_count).then_some(count + 1);
         if pool
             .thread_count
-            .fetch_update(Relaxed, Relaxed, one_more)
+            .try_update(Relaxed, Relaxed, one_more)
             .is_err()
         {
             return true;

@@ -124,7 +124,7 @@ impl Spool {
         if self
             .space
             .free_bytes
-            .fetch_update(Relaxed, Relaxed, take)
+            .try_update(Relaxed, Relaxed, take)
             .is_err()
         {
             return Err(piece);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use pipemill::measure::Machine;
 use pipemill::table::Table;
 use serde::Serialize;
@@ -170,7 +170,7 @@ impl Results {
         table
     }
 
-    fn codec_chart(&self) -> Markup {
+    fn codec_chart(&self) -> Html {
         let point = |it: &CodecRate| (it.compress_bytes_per_second, it.ratio);
         let (speeds, ratios): (Vec<_>, Vec<_>) = self.codecs.iter().map(point).unzip();
         let chart = Chart {
@@ -248,7 +248,7 @@ impl Report for Results {
         format!("Benchmark on {}", format_size(self.stored_bytes))
     }
 
-    fn body(&self) -> Markup {
+    fn body(&self) -> Html {
         html! {
             p { (self.introduction()) }
             @if let Some(programs) = &self.programs {

@@ -1,6 +1,6 @@
 //! SVG charts: two axes, and lines, boxes and dots placed in their units.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 const WIDTH: f64 = 900.0;
 const LEFT: f64 = 84.0;
@@ -96,7 +96,7 @@ impl Chart {
     }
 
     /// The axes, with `marks` on them. `title` is for screen readers.
-    pub fn draw(&self, title: &str, x_title: &str, marks: Markup) -> Markup {
+    pub fn draw(&self, title: &str, x_title: &str, marks: Html) -> Html {
         let floor = TOP + self.height;
         html! {
             svg viewBox={ "0 0 " (WIDTH) " " (floor + BOTTOM) } role="img" aria-label=(title) {
@@ -116,14 +116,14 @@ impl Chart {
         }
     }
 
-    pub fn line(&self, class: &str, points: &[(f64, f64)]) -> Markup {
+    pub fn line(&self, class: &str, points: &[(f64, f64)]) -> Html {
         let places = points.iter().map(|point| self.place(*point));
         let points: String = places.map(|(x, y)| format!("{x},{y} ")).collect();
         html! { polyline class=(class) points=(points) {} }
     }
 
     /// A box from its lower left corner to its upper right, that shows `tip` when pointed at.
-    pub fn block(&self, class: &str, from: (f64, f64), to: (f64, f64), tip: &str) -> Markup {
+    pub fn block(&self, class: &str, from: (f64, f64), to: (f64, f64), tip: &str) -> Html {
         let ((left, bottom), (right, top)) = (self.place(from), self.place(to));
         let (width, height) = (tenths(right - left).max(1.0), tenths(bottom - top));
         html! {
@@ -131,7 +131,7 @@ impl Chart {
         }
     }
 
-    pub fn dot(&self, class: &str, point: (f64, f64), label: &str, tip: &str) -> Markup {
+    pub fn dot(&self, class: &str, point: (f64, f64), label: &str, tip: &str) -> Html {
         let (x, y) = self.place(point);
         html! {
             circle class=(class) cx=(x) cy=(y) r="4.5" { title { (tip) } }

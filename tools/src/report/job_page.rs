@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use pipemill::table::Table;
 
 use super::chart::{Axis, Chart};
@@ -27,7 +27,7 @@ impl Report for JobReport {
         }
     }
 
-    fn body(&self) -> Markup {
+    fn body(&self) -> Html {
         let mut counters = Table::new(&["counter", "value"]);
         for (name, value) in self.counters.iter().filter(|(_, value)| **value > 0) {
             counters.row([name.replace('_', " "), value.to_string()]);
@@ -58,7 +58,7 @@ impl Report for JobReport {
 }
 
 impl JobReport {
-    fn headline(&self) -> Markup {
+    fn headline(&self) -> Html {
         let (input, output) = (self.counters["input_bytes"], self.counters["output_bytes"]);
         let mut figures = vec![
             ("time", format_seconds(self.seconds)),
@@ -78,7 +78,7 @@ impl JobReport {
         })
     }
 
-    fn throughput_chart(&self) -> Markup {
+    fn throughput_chart(&self) -> Html {
         let rates = |bytes: fn(&Reading) -> u64| self.throughput.rates(bytes);
         let mut lines = vec![
             ("input", rates(|it| it.input_bytes)),
@@ -100,7 +100,7 @@ impl JobReport {
         }
     }
 
-    fn timeline_chart(&self) -> Markup {
+    fn timeline_chart(&self) -> Html {
         let row_count = self.timeline.last().map_or(1, |bar| bar.row + 1) as f64;
         let chart = Chart {
             x: self.time_axis(),
@@ -119,7 +119,7 @@ impl JobReport {
         }
     }
 
-    fn partition_chart(&self) -> Markup {
+    fn partition_chart(&self) -> Html {
         let sizes = &self.partition_bytes;
         let largest = |sizes: &[u64]| sizes.iter().copied().max().unwrap_or(0);
         let mean = sizes.iter().sum::<u64>() as f64 / sizes.len() as f64;

@@ -11,7 +11,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use maud::Markup;
+use maud::Html;
 use pipemill::measure::Machine;
 use pipemill_engine::{Error, Result};
 use serde::Serialize;
@@ -30,7 +30,7 @@ pub trait Report: Serialize {
 
     fn title(&self) -> String;
 
-    fn body(&self) -> Markup;
+    fn body(&self) -> Html;
 }
 
 #[derive(Serialize)]

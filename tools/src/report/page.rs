@@ -1,12 +1,12 @@
 //! The frame of a report's page. It has no scripts and loads nothing, and `maud` escapes all text.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use pipemill::measure::Machine;
 use pipemill::table::Table;
 
 use super::MARK;
 
-pub fn whole(title: &str, body: Markup) -> Markup {
+pub fn whole(title: &str, body: Html) -> Html {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -16,7 +16,7 @@ pub fn whole(title: &str, body: Markup) -> Markup {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 title { (title) }
-                style { (PreEscaped(include_str!("page.css"))) }
+                style { (Html::from_already_escaped(include_str!("page.css"))) }
             }
             body {
                 h1 { (title) }
@@ -28,13 +28,13 @@ pub fn whole(title: &str, body: Markup) -> Markup {
 }
 
 /// A few large figures, each with its name.
-pub fn headline(figures: &[(&str, String)]) -> Markup {
+pub fn headline(figures: &[(&str, String)]) -> Html {
     html! {
         dl { @for (name, figure) in figures { div { dt { (name) } dd { (figure) } } } }
     }
 }
 
-pub fn table(table: &Table) -> Markup {
+pub fn table(table: &Table) -> Html {
     html! {
         table {
             tr { @for heading in &table.0[0] { th { (heading) } } }
@@ -44,7 +44,7 @@ pub fn table(table: &Table) -> Markup {
 }
 
 /// Each name is also the class that gives its colour.
-pub fn legend<'a>(names: impl IntoIterator<Item = &'a str>) -> Markup {
+pub fn legend<'a>(names: impl IntoIterator<Item = &'a str>) -> Html {
     html! {
         p.legend { @for name in names { span class=(name) { (name) } } }
     }
