@@ -15,6 +15,7 @@ use crate::read::Reader;
 use crate::resources::{Budget, CutRule, Resources};
 use crate::resume::{State, Topic};
 use crate::spool::SpoolSpace;
+use crate::storage::Traffic;
 use crate::trace::Stage;
 
 /// A handle to the services of one running job.
@@ -31,6 +32,7 @@ pub struct Services {
     pub tmp_dir: PathBuf,
     pub(crate) budget: Budget,
     pub(crate) reader: Reader,
+    pub(crate) traffic: Traffic,
     pub(crate) spool_space: Arc<SpoolSpace>,
     pub(crate) guardian: Guardian,
     pub(crate) staging_dir: OnceLock<PathBuf>,
@@ -58,6 +60,7 @@ impl Context {
             control: control.clone(),
             workers: Workers::new(budget.lane_count),
             reader: Reader::new(resources.reader, budget.lane_count, &control.counters)?,
+            traffic: Traffic::new(&control.cancel, budget.traffic_bytes, budget.slot_count),
             spool_space: SpoolSpace::new(budget.spool_bytes, &tmp_dir, &control.counters),
             guardian: Guardian::new(&control.cancel),
             staging_dir: OnceLock::new(),

@@ -85,6 +85,18 @@ impl Error {
         Self::Invalid(format!("another job is writing {}", output.display()))
     }
 
+    /// The same failure, told of `path` in place of a hidden name that stood for it.
+    pub(crate) fn about(self, path: &Path) -> Self {
+        match self {
+            Self::Io { action, source, .. } => Self::Io {
+                action,
+                path: path.to_owned(),
+                source,
+            },
+            other => other,
+        }
+    }
+
     /// An [`Error::Input`].
     pub fn input(path: &Path, cause: impl Into<String>) -> Self {
         Self::Input {

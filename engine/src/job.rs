@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pipemill_codecs::Codec;
 
-use crate::archive::{self, PerFile};
+use crate::archive::{self, PerFile, PerFileTarget};
 use crate::context::Context;
 use crate::control::Control;
 use crate::error::{Doing, Error, Result};
@@ -17,6 +17,7 @@ use crate::resources::{Budget, Resources};
 use crate::resume::{Resume, State};
 use crate::sort::SortBudget;
 use crate::step::Step;
+use crate::storage::{self, is_remote};
 
 /// What to read, what to do with it, and where to put it.
 #[derive(Clone)]
@@ -67,7 +68,12 @@ impl Job {
             .output
             .encoding
             .map_or(0, |encoding| encoding.lane_bytes());
-        let budget = Budget::new(&self.resources, encode_bytes, self.decode_lane_bytes())?;
+        let budget = Budget::new(
+            &self.resources,
+            encode_bytes,
+            self.decode_lane_bytes(),
+            self.is_remote(),
+        )?;
         let budget = if self.reduce.is_some() {
             budget.sorting()
         } else {
@@ -99,12 +105,17 @@ impl Job {
             return Plan::new(context, self, false, None)?.search(window.clone());
         }
         let state = context.state.as_ref();
-        let has_output = || self.output.target.path().is_some_and(Path::exists);
+        let exists = |path: &Path| storage::existing(path).is_ok();
+        let has_output = || self.output.target.path().is_some_and(exists);
         if let Some(state) = state.filter(|state| state.is_published() && has_output()) {
             return state.remove();
         }
-        let destination =
-            Destination::open(&self.output, self.inputs.iter().map(Arc::as_ref), state)?;
+        let destination = Destination::open(
+            context,
+            &self.output,
+            self.inputs.iter().map(Arc::as_ref),
+            state,
+        )?;
         if let Some(dir) = destination.staging_dir() {
             context.staging_dir.get_or_init(|| dir.to_owned());
         }
@@ -221,6 +232,19 @@ impl Job {
             return Ok(());
         };
         Err(Error::Invalid(problem))
+    }
+
+    /// Whether anything is read from or written to HDFS or S3.
+    fn is_remote(&self) -> bool {
+        let mirror = match self.per_file.as_ref().map(|it| &it.target) {
+            Some(PerFileTarget::Under(folder)) => Some(folder.as_path()),
+            _ => None,
+        };
+        let inputs = self.inputs.iter().map(|input| input.path.as_path());
+        inputs
+            .chain(self.output.target.path())
+            .chain(mirror)
+            .any(is_remote)
     }
 
     /// What a lane needs to decode the inputs, as far as their names tell.

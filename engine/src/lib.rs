@@ -69,6 +69,7 @@ mod shell;
 mod sort;
 mod spool;
 mod step;
+pub mod storage;
 mod trace;
 
 pub use aggregate::Aggregate;

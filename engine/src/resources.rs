@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Resource, getrlimit};
 
 use crate::error::{Error, Result};
+use crate::storage::Traffic;
 
 const MIB: u64 = 1 << 20;
 
@@ -170,11 +171,19 @@ pub(crate) struct Budget {
     pub spool_bytes: u64,
     /// What is left for sorting.
     pub sort_bytes: u64,
+    /// For requests to HDFS and S3.
+    pub traffic_bytes: u64,
 }
 
 impl Budget {
-    /// Shares out `resources`, given what one lane needs to encode and to decode.
-    pub fn new(resources: &Resources, encode_bytes: u64, decode_bytes: u64) -> Result<Self> {
+    /// Shares out `resources`, given what one lane needs to encode and to decode, and whether the
+    /// job `is_remote` at either end.
+    pub fn new(
+        resources: &Resources,
+        encode_bytes: u64,
+        decode_bytes: u64,
+        is_remote: bool,
+    ) -> Result<Self> {
         let (jobs, memory_bytes) = (resources.jobs(), resources.memory_bytes());
         if !Resources::affords(memory_bytes, encode_bytes) {
             return Err(Error::Invalid(format!(
@@ -186,10 +195,19 @@ impl Budget {
         let lane_bytes = encode_bytes + decode_bytes;
         let up_to_jobs = |count: u64| (count as usize).clamp(1, jobs);
         let usable_bytes = memory_bytes - BASE_BYTES;
+        let traffic_bytes =
+            is_remote.then(|| (usable_bytes / 3).min(jobs as u64 * Traffic::STREAM_BYTES));
+        let usable_bytes = usable_bytes - traffic_bytes.unwrap_or(0);
+        let slots_by_traffic =
+            traffic_bytes.map_or(u64::MAX, |bytes| bytes / Traffic::REQUEST_BYTES);
         let file_limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let descriptor_count = file_limit.saturating_sub(FILES_RESERVED);
         let slots_by_files = descriptor_count / FILES_PER_SLOT;
-        let slot_count = up_to_jobs(slots_by_files.min(usable_bytes / 4 / SLOT_BYTES));
+        let slot_count = up_to_jobs(
+            slots_by_files
+                .min(slots_by_traffic)
+                .min(usable_bytes / 4 / SLOT_BYTES),
+        );
         let lane_count = up_to_jobs(usable_bytes * 5 / 8 / lane_bytes.max(1));
         let taken_bytes = slot_count as u64 * SLOT_BYTES + lane_count as u64 * lane_bytes;
         let spare_bytes = usable_bytes.saturating_sub(taken_bytes);
@@ -201,6 +219,7 @@ impl Budget {
             descriptor_count: descriptor_count as usize,
             spool_bytes,
             sort_bytes: spare_bytes - spool_bytes,
+            traffic_bytes: traffic_bytes.unwrap_or(0),
         })
     }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use pipemill_engine::{BadLines, Counters, Span};
+use pipemill_engine::{BadLines, Counters, Span, storage};
 
 use crate::units::{format_count, parse_duration};
 
@@ -118,11 +118,24 @@ pub fn remarks(bad_lines: Option<&BadLines>, counters: &Counters) -> Vec<String>
     [resumed, retried, searched].into_iter().flatten().collect()
 }
 
-/// `words` as text that bash reads back as the same words.
+/// Stands for a credential.
+pub const HIDDEN: &str = "<hidden>";
+
+/// `word`, less its value if it gives a credential as `NAME=VALUE`.
+fn without_secret(word: OsString) -> OsString {
+    match word.to_string_lossy().split_once('=') {
+        Some((name, _)) if storage::is_secret(name) && !name.contains(' ') => {
+            format!("{name}={HIDDEN}").into()
+        }
+        _ => word,
+    }
+}
+
+/// `words` as text that bash reads back as the same words, but for credentials.
 pub fn command_line(words: impl IntoIterator<Item = OsString>) -> String {
     words
         .into_iter()
-        .map(|word| quoted(&word))
+        .map(|word| quoted(&without_secret(word)))
         .collect::<Vec<_>>()
         .join(" ")
 }

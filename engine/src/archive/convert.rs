@@ -1,11 +1,11 @@
 //! One source into one file of its own.
 
 use std::collections::HashSet;
-use std::fs::{Metadata, TryLockError};
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use pipemill_codecs::{Codec, copy};
+use pipemill_codecs::{Codec, Sink, copy};
 
 use super::compare::{Likeness, compare};
 use super::mirror::Mirror;
@@ -15,10 +15,11 @@ use super::{FileOutcome, PerFileTarget, Run, is_verbatim, names};
 use crate::attributes::{copy_access, copy_times};
 use crate::context::lock;
 use crate::error::{Doing, Error, Result};
-use crate::input::{Content, Decoding, FileId, Input, Stored};
+use crate::input::{Content, Flaw, Input, Stored};
 use crate::output::claim::Claim;
-use crate::output::writer::{Writer, encoded};
+use crate::output::writer::{Counted, Writer, encoded};
 use crate::read::OpenFile;
+use crate::storage::{self, Entry, FileId, Kind, Upload, is_remote};
 
 pub struct Converter<'a> {
     run: &'a Run<'a>,
@@ -37,6 +38,13 @@ struct Conversion<'a> {
     /// What the source is decoded from.
     codec: Option<Codec>,
     target: &'a Path,
+}
+
+/// A file that is known to hold a source's content.
+struct Product {
+    file: OpenFile,
+    claim: Option<Claim>,
+    is_new: bool,
 }
 
 impl<'a> Converter<'a> {
@@ -78,14 +86,20 @@ impl<'a> Converter<'a> {
             false => error.into(),
         })?;
         match self.convert_open(index, &original, target) {
-            Ok((result, claim)) => Ok(Removal {
+            Ok(Product {
+                file,
+                claim,
+                is_new,
+            }) => Ok(Removal {
                 index,
                 original,
-                result,
+                result: file,
                 claim,
+                is_new,
             }),
-            Err(FileOutcome::Failed(_))
+            Err(FileOutcome::Failed(error))
                 if self.run.options.removes_sources
+                    && !storage::is_unreachable(&error)
                     && !original.is_unchanged_at(&input.path)? =>
             {
                 Err(FileOutcome::InUse(CHANGED))
@@ -99,7 +113,7 @@ impl<'a> Converter<'a> {
         index: usize,
         original: &Original,
         target: &Path,
-    ) -> Result<(OpenFile, Option<(Claim, bool)>), FileOutcome> {
+    ) -> Result<Product, FileOutcome> {
         let input = &self.run.job.inputs[index];
         let mut stored = input.stored_in(self.run.context, original.file.clone())?;
         if is_verbatim(input) && input.found_as.is_some() && stored.has_signature()? {
@@ -117,79 +131,133 @@ impl<'a> Converter<'a> {
         self.produce(&conversion, stored)
     }
 
-    /// Returns a file that is known to hold the source's content, and its claim if it is new.
-    fn produce(
-        &self,
-        conversion: &Conversion<'_>,
-        stored: Stored,
-    ) -> Result<(OpenFile, Option<(Claim, bool)>), FileOutcome> {
-        let Run {
-            context,
-            job,
-            options,
-            ..
-        } = self.run;
-        let Conversion {
-            original, target, ..
-        } = conversion;
-        let existing = target.symlink_metadata().ok();
-        let equal = existing
-            .as_ref()
-            .map(|it| self.judge_existing(conversion, it));
+    fn produce(&self, conversion: &Conversion<'_>, stored: Stored) -> Result<Product, FileOutcome> {
+        let (options, target) = (self.run.options, conversion.target);
+        let existing = match is_remote(target) {
+            true => storage::status(target)?,
+            false => target
+                .symlink_metadata()
+                .ok()
+                .map(|own| Entry::of_local(target.to_owned(), own)),
+        };
+        let is_new = existing.is_none();
+        let equal = existing.map(|it| self.judge_existing(conversion, it));
         let equal = equal.transpose()?.flatten();
         if options.is_dry_run {
             return Err(FileOutcome::Planned(Some(target.to_path_buf())));
         }
-        if let Some(equal) = equal {
-            return Ok((equal, None));
+        if let Some(file) = equal {
+            return Ok(Product {
+                file,
+                claim: None,
+                is_new,
+            });
         }
         if let PerFileTarget::Under(_) = options.target {
-            self.mirror.prepare(&job.inputs[conversion.index], target)?;
+            self.mirror
+                .prepare(&self.run.job.inputs[conversion.index], target)?;
         }
+        match is_remote(target) {
+            true => self.upload(conversion, stored, is_new),
+            false => self.write(conversion, stored, is_new),
+        }
+    }
 
-        let claim = Claim::new(target, 0o600)?;
-        let mut content = self
-            .run
-            .content(original.path(), conversion.codec, stored.source);
-        let writer = Writer::new(context, Arc::clone(&claim.file), target);
-        let mut output = encoded(context, job.output.encoding, writer);
-        copy(&mut content, &mut output)
-            .and_then(|_| output.finish())
-            .map_err(Error::from)?;
+    /// Puts the converted bytes in `sink`, and returns what decoding passed over.
+    fn fill(
+        &self,
+        conversion: &Conversion<'_>,
+        stored: Stored,
+        sink: impl Sink,
+    ) -> Result<Option<Flaw>> {
+        let mut content =
+            self.run
+                .content(conversion.original.path(), conversion.codec, stored.source);
+        let mut output = encoded(self.run.context, self.run.job.output.encoding, sink);
+        copy(&mut content, &mut output)?;
+        output.finish()?;
+        Ok(content.flaw())
+    }
+
+    /// A local result is read back before it has its name, while the disk is already taking it.
+    fn write(
+        &self,
+        conversion: &Conversion<'_>,
+        stored: Stored,
+        is_new: bool,
+    ) -> Result<Product, FileOutcome> {
+        let (source, target) = (&conversion.original.entry, conversion.target);
+        let claim = Claim::for_copy_of(target, Some(source))?;
+        let writer = Writer::counted(self.run.context, Arc::clone(&claim.file), target);
+        let flaw = self.fill(conversion, stored, writer)?;
         let written = claim.file.metadata().doing("write", target)?;
         lock(&self.protected).insert(FileId::from(&written));
 
-        let is_removing = options.removes_sources && content.flaw().is_none();
-        let result = is_removing
-            .then(|| self.verify(conversion, &claim, written.len()))
-            .transpose()?;
-        copy_access(original.path(), &original.metadata, &claim.file)
-            .and_then(|()| copy_times(&original.metadata, &claim.file))
+        let verify = || {
+            claim.start_writing_out();
+            let file = claim.file.try_clone().doing("read", target)?;
+            self.verified(conversion, OpenFile::new(file, target, written.len()))
+        };
+        let is_removing = self.run.options.removes_sources && flaw.is_none();
+        let file = is_removing.then(verify).transpose()?;
+        copy_access(source, &claim.file)
+            .and_then(|()| copy_times(source, &claim.file))
             .doing("write", target)?;
-        if let Some(result) = result {
-            return Ok((result, Some((claim, existing.is_some()))));
+        if let Some(file) = file {
+            return Ok(Product {
+                file,
+                claim: Some(claim),
+                is_new,
+            });
         }
         // The old result goes only once the new one would survive a crash.
-        if existing.is_some() {
+        if !is_new {
             claim.file.sync_all().doing("sync", target)?;
         }
-        claim.publish(existing.is_some())?;
-        Err(FileOutcome::Done {
-            result: Some((target.to_path_buf(), written.len())),
-            flaw: content.flaw(),
-        })
+        claim.publish(!is_new)?;
+        let result = Some((target.to_path_buf(), written.len()));
+        Err(FileOutcome::Done { result, flaw })
     }
 
-    /// Reads the new file back, while the disk is already taking it.
-    fn verify(
+    /// A remote result can be read back only once it has its name.
+    fn upload(
         &self,
         conversion: &Conversion<'_>,
-        claim: &Claim,
-        size_bytes: u64,
-    ) -> Result<OpenFile> {
-        claim.start_writing_out();
-        let file = claim.file.try_clone().doing("read", &claim.target)?;
-        let result = OpenFile::new(file, &claim.target, size_bytes);
+        stored: Stored,
+        is_new: bool,
+    ) -> Result<Product, FileOutcome> {
+        let (context, original, target) =
+            (self.run.context, conversion.original, conversion.target);
+        let mut upload = Upload::new(target, Some(&original.entry), &context.traffic)?;
+        upload.is_synced = self.run.options.removes_sources || !is_new;
+        let flaw = self.fill(conversion, stored, Counted::new(context, &mut upload))?;
+        upload.take_times(&original.entry)?;
+        let is_removing = self.run.options.removes_sources && flaw.is_none();
+        if is_removing {
+            original.check_quiet(original.path())?;
+        }
+        upload.publish(!is_new)?;
+        let written = storage::existing(target)?;
+        lock(&self.protected).insert(written.id);
+        if !is_removing {
+            let result = Some((target.to_path_buf(), written.size_bytes));
+            return Err(FileOutcome::Done { result, flaw });
+        }
+        match self.verified(conversion, Input::of(written).open_file()?) {
+            Ok(file) => Ok(Product {
+                file,
+                claim: None,
+                is_new,
+            }),
+            Err(error @ (Error::Input { .. } | Error::Damaged { .. })) if original.is_whole() => {
+                storage::remove(target, false)?;
+                Err(error.into())
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn verified(&self, conversion: &Conversion<'_>, result: OpenFile) -> Result<OpenFile> {
         match self.likeness(conversion, &result)? {
             Likeness::Equal => Ok(result),
             _ => Err(Error::input(
@@ -222,25 +290,25 @@ impl<'a> Converter<'a> {
     fn judge_existing(
         &self,
         conversion: &Conversion<'_>,
-        existing: &Metadata,
+        existing: Entry,
     ) -> Result<Option<OpenFile>> {
         let (output, target) = (&self.run.job.output, conversion.target);
         let refuse = |why: &str| {
             let cause = format!("{} already exists, and {why}", target.display());
             Err(Error::input(conversion.original.path(), cause))
         };
-        if lock(&self.protected).contains(&existing.into()) {
+        if lock(&self.protected).contains(&existing.id) {
             return refuse("is another of this job's files");
         }
         if self.run.options.removes_sources {
-            let likeness = match existing.is_file() {
-                true if existing.len() == 0 && output.encoding.is_some() => Likeness::Start,
+            let likeness = match existing.kind == Kind::File {
+                true if existing.size_bytes == 0 && output.encoding.is_some() => Likeness::Start,
                 true => {
-                    let input =
-                        Input::listed(target.to_owned(), existing).with_decoding(Decoding::Plain);
-                    let file = input.open_file()?;
+                    let file = Input::of(existing).open_file()?;
                     // The job that wrote it holds its lock for as long as it may yet take it back.
-                    if let Err(TryLockError::WouldBlock) = file.file().try_lock_shared() {
+                    if let Some(Err(TryLockError::WouldBlock)) =
+                        file.local().map(File::try_lock_shared)
+                    {
                         return refuse("another job is still working on it");
                     }
                     match self.likeness(conversion, &file) {
@@ -265,7 +333,7 @@ impl<'a> Converter<'a> {
 /// Spares the work on a file that could not be removed in the end.
 fn check_removable(input: &Input, original: &Original) -> Result<(), FileOutcome> {
     original.check_quiet(&input.path)?;
-    if input.size_bytes() != Some(original.metadata.len()) {
+    if input.size_bytes() != Some(original.entry.size_bytes) {
         return Err(FileOutcome::InUse(CHANGED));
     }
     if input.is_shared {

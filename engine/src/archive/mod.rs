@@ -14,7 +14,7 @@ mod select;
 use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use pipemill_codecs::{Sink, Source};
 
@@ -31,6 +31,7 @@ use crate::input::{Content, Decoding, Flaw, Input};
 use crate::job::Job;
 use crate::output::{Deliveries, Destination, Ordered};
 use crate::step::{Role, Task};
+use crate::storage::{self, Traffic};
 use crate::trace::Stage;
 
 /// How a job treats each input by itself. Its bytes are decoded as the input says and encoded as
@@ -103,6 +104,8 @@ struct Run<'a> {
     options: &'a PerFile,
     next_index: AtomicUsize,
     failed_count: Counter,
+    /// Set once a store gives no answer, so that the other files do not each wait for one.
+    is_cut_off: AtomicBool,
 }
 
 pub(crate) fn run(context: &Context, job: &Job, options: &PerFile) -> Result<()> {
@@ -112,6 +115,7 @@ pub(crate) fn run(context: &Context, job: &Job, options: &PerFile) -> Result<()>
         options,
         next_index: AtomicUsize::new(0),
         failed_count: Counter::default(),
+        is_cut_off: AtomicBool::new(false),
     };
     match options.target {
         PerFileTarget::Beside | PerFileTarget::Under(_) => run.write_files()?,
@@ -119,32 +123,51 @@ pub(crate) fn run(context: &Context, job: &Job, options: &PerFile) -> Result<()>
         _ => run.each(|index| run.stream(index, None))?,
     }
     context.control.cancel.check()?;
+    let untried_count = job.inputs.len().saturating_sub(run.next_index.into_inner());
     match run.failed_count.get() {
         0 => Ok(()),
+        _ if untried_count > 0 => Err(Error::Invalid(format!(
+            "stopped, as a store cannot be reached; files not tried: {untried_count}"
+        ))),
         count => Err(Error::FilesFailed(count)),
     }
 }
 
 impl Run<'_> {
-    /// Syncing is waiting, so a job that syncs has a second driver for each slot.
+    /// Syncing is waiting, so a job that syncs has a second driver for each slot. So is asking a
+    /// remote store, which gets as many as it has memory for.
     fn driver_count(&self) -> usize {
-        let per_slot = 1 + usize::from(self.options.removes_sources);
+        let budget = &self.context.budget;
+        let local_count = budget.slot_count * (1 + usize::from(self.options.removes_sources));
+        let count = match (budget.traffic_bytes / Traffic::REQUEST_BYTES) as usize {
+            0 => local_count,
+            remote_count => remote_count
+                .min(budget.descriptor_count / 8)
+                .max(budget.slot_count),
+        };
         match self.options.is_dry_run {
             true => 1,
-            false => (self.context.budget.slot_count * per_slot).min(self.job.inputs.len()),
+            false => count.min(self.job.inputs.len()),
         }
     }
 
     fn next(&self) -> Result<Option<usize>> {
         self.context.control.cancel.check()?;
+        if self.is_cut_off.load(Relaxed) {
+            return Ok(None);
+        }
         let index = self.next_index.fetch_add(1, Relaxed);
         Ok((index < self.job.inputs.len()).then_some(index))
     }
 
     fn report(&self, index: usize, outcome: FileOutcome) {
-        match outcome {
+        match &outcome {
             FileOutcome::Failed(Error::Cancelled) => return,
-            FileOutcome::Failed(_) => self.failed_count.add(1),
+            FileOutcome::Failed(error) => {
+                self.failed_count.add(1);
+                self.is_cut_off
+                    .fetch_or(storage::is_unreachable(error), Relaxed);
+            }
             FileOutcome::Skipped(_) | FileOutcome::InUse(_) => {
                 let size_bytes = self.job.inputs[index].size_bytes().unwrap_or(0);
                 self.context.control.counters.skipped_bytes.add(size_bytes);
@@ -222,8 +245,12 @@ impl Run<'_> {
 
     fn join(&self) -> Result<()> {
         let (context, inputs) = (self.context, &self.job.inputs);
-        let destination =
-            Destination::open(&self.job.output, inputs.iter().map(AsRef::as_ref), None)?;
+        let destination = Destination::open(
+            context,
+            &self.job.output,
+            inputs.iter().map(AsRef::as_ref),
+            None,
+        )?;
         let ordered = Ordered::new(
             context,
             &destination,

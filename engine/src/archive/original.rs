@@ -2,10 +2,11 @@
 //! writer can slip in between the last check and the removal.
 //!
 //! The file first moves to a hidden name, where nobody opens it, and is checked there. If it turns
-//! out to have changed, or the job is killed, it is put back.
+//! out to have changed, or the job is killed, it is put back. A remote file is checked in place,
+//! just before it goes.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
@@ -18,9 +19,10 @@ use tempfile::TempPath;
 use super::FileOutcome;
 use crate::control::Observer;
 use crate::error::{Doing, Result};
-use crate::input::{FileId, Input};
+use crate::input::Input;
 use crate::output::claim::beside;
 use crate::read::OpenFile;
+use crate::storage::{self, Entry};
 
 const ASIDE_SUFFIX: &str = ".pipemill-rm";
 
@@ -46,13 +48,13 @@ const SHARED_FILE_SYSTEMS: [u32; 9] = [
 /// A source as it was when opened.
 pub struct Original {
     pub file: OpenFile,
-    pub metadata: Metadata,
+    pub entry: Entry,
 }
 
 impl Original {
     pub fn open(input: &Input) -> Result<Self> {
-        let (file, metadata) = input.open_file_as_it_is()?;
-        Ok(Self { file, metadata })
+        let (file, entry) = input.open_file_as_it_is()?;
+        Ok(Self { file, entry })
     }
 
     pub fn path(&self) -> &Path {
@@ -61,27 +63,31 @@ impl Original {
 
     /// Whether `path` leads to this file with the same content.
     pub fn is_unchanged_at(&self, path: &Path) -> Result<bool> {
-        let state = |it: &Metadata| (FileId::from(it), it.len(), it.mtime(), it.mtime_nsec());
-        match path.metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-            now => Ok(state(&now.doing("check", self.path())?) == state(&self.metadata)),
-        }
+        Ok(storage::status(path)?.is_some_and(|now| now.is_same_version(&self.entry)))
     }
 
     /// Whether the file still has a name, and is no shorter. Otherwise whoever saw its result appear
     /// may have deleted or emptied it, and the result is the only copy.
     pub fn is_whole(&self) -> bool {
-        let now = self.file.file().metadata();
-        now.is_ok_and(|now| now.nlink() > 0 && now.len() >= self.metadata.len())
+        let size_bytes = self.entry.size_bytes;
+        match self.file.local().map(File::metadata) {
+            Some(now) => now.is_ok_and(|now| now.nlink() > 0 && now.len() >= size_bytes),
+            None => storage::existing(self.path()).is_ok_and(|now| now.size_bytes >= size_bytes),
+        }
     }
 
     /// Passes if nobody writes to the file, which is at `path`, and nobody has since it was opened.
     pub fn check_quiet(&self, path: &Path) -> Result<(), FileOutcome> {
         // In this order, a writer that came and went is seen by its change.
-        Err(FileOutcome::InUse(match has_writer(self.file.file()) {
+        let is_written = match self.file.local() {
+            Some(file) => has_writer(file),
+            None if self.is_unchanged_at(path)? => Some(storage::has_writer(path)?),
+            None => return Err(FileOutcome::InUse(CHANGED)),
+        };
+        Err(FileOutcome::InUse(match is_written {
             Some(true) => "is open for writing",
             _ if !self.is_unchanged_at(path)? => CHANGED,
-            None if age(&self.metadata) < QUIET_TIME => {
+            None if age(&self.entry) < QUIET_TIME => {
                 "was modified in the last ten minutes, and the system cannot say who has it open"
             }
             _ => return Ok(()),
@@ -95,6 +101,11 @@ impl Original {
         is_safe: impl FnOnce() -> Result<()>,
     ) -> Result<(), FileOutcome> {
         let (path, aside) = (self.path(), beside(self.path(), ASIDE_SUFFIX));
+        if self.file.local().is_none() {
+            is_safe()?;
+            self.check_quiet(path)?;
+            return Ok(storage::remove(path, false)?);
+        }
         let mut moved = move_if_free(path, &aside);
         if moved
             .as_ref()
@@ -122,12 +133,8 @@ impl Original {
 }
 
 /// How long ago a file was last modified. A time in the future is no age.
-pub fn age(metadata: &Metadata) -> Duration {
-    let elapsed = metadata
-        .modified()
-        .ok()
-        .and_then(|time| time.elapsed().ok());
-    elapsed.unwrap_or_default()
+pub fn age(entry: &Entry) -> Duration {
+    entry.modified.elapsed().unwrap_or_default()
 }
 
 /// The name that the file at `aside` had, if it is one on its way out.

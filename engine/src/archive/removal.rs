@@ -5,14 +5,14 @@
 //! and one sync of their folder.
 
 use std::collections::HashSet;
-use std::fs;
+use std::fs::File;
 
 use super::original::Original;
 use super::{FileOutcome, Run};
 use crate::error::{Doing, Error, Result};
-use crate::input::FileId;
 use crate::output::claim::{Claim, folder_of, sync_folder_of};
-use crate::read::OpenFile;
+use crate::read::{Backing, OpenFile};
+use crate::storage::{self, FileId};
 
 /// Syncing gains nothing from a larger batch.
 const BATCH_FILES_MAX: usize = 128;
@@ -28,8 +28,10 @@ pub struct Removal {
     pub index: usize,
     pub original: Original,
     pub result: OpenFile,
-    /// Where the result is new: its claim, and whether it replaces an older one.
-    pub claim: Option<(Claim, bool)>,
+    /// The result's claim, while it has yet to be given its name.
+    pub claim: Option<Claim>,
+    /// Whether nothing had the result's name before.
+    pub is_new: bool,
 }
 
 /// One driver's batch. If it is dropped, its sources stay and its new results go.
@@ -51,7 +53,7 @@ impl<'a> Removals<'a> {
 
     pub fn add(&mut self, removal: Removal) {
         self.batch.push(removal);
-        let sizes = self.batch.iter().map(|it| it.original.metadata.len());
+        let sizes = self.batch.iter().map(|it| it.original.entry.size_bytes);
         if self.batch.len() >= self.files_max || sizes.sum::<u64>() >= BATCH_BYTES_MAX {
             self.settle();
         }
@@ -61,18 +63,13 @@ impl<'a> Removals<'a> {
         let cancel = &self.run.context.control.cancel;
         self.step(|it| {
             cancel.check()?;
-            Ok(it
-                .result
-                .file()
-                .sync_all()
-                .doing("sync", it.result.path())?)
+            let synced = it.result.local().map_or(Ok(()), File::sync_all);
+            Ok(synced.doing("sync", it.result.path())?)
         });
-        let mut is_new = HashSet::new();
         self.step(|removal| {
-            removal.original.check_quiet(removal.original.path())?;
-            if let Some((claim, replaces)) = removal.claim.take() {
-                claim.publish(replaces)?;
-                is_new.extend((!replaces).then_some(removal.index));
+            if let Some(claim) = removal.claim.take() {
+                removal.original.check_quiet(removal.original.path())?;
+                claim.publish(!removal.is_new)?;
             }
             Ok(())
         });
@@ -80,7 +77,7 @@ impl<'a> Removals<'a> {
         for removal in self.batch.drain(..) {
             let target = removal.result.path();
             let mut finish = || {
-                if !synced.contains(folder_of(target)) {
+                if removal.result.local().is_some() && !synced.contains(folder_of(target)) {
                     sync_folder_of(target)?;
                     synced.insert(folder_of(target).to_owned());
                 }
@@ -94,9 +91,9 @@ impl<'a> Removals<'a> {
                 flaw: None,
             });
             let is_live = matches!(outcome, FileOutcome::InUse(_));
-            if is_live && is_new.contains(&removal.index) && removal.original.is_whole() {
+            if is_live && removal.is_new && removal.original.is_whole() {
                 // If it stays, it is a sound archive of what the source held.
-                let _ = fs::remove_file(target);
+                let _ = storage::remove(target, false);
             }
             self.run.report(removal.index, outcome);
         }
@@ -116,9 +113,15 @@ impl<'a> Removals<'a> {
 /// Another job may be turning the result back into the source, and about to remove it.
 fn check_named(result: &OpenFile) -> Result<()> {
     let path = result.path();
-    let (named, held) = (path.symlink_metadata(), result.file().metadata());
-    let (named, held) = (named.doing("find", path)?, held.doing("find", path)?);
-    if FileId::from(&named) != FileId::from(&held) || named.len() != result.size_bytes() {
+    let is_named = match result.backing() {
+        Backing::Local(file) => {
+            let (named, held) = (path.symlink_metadata(), file.metadata());
+            let (named, held) = (named.doing("find", path)?, held.doing("find", path)?);
+            FileId::from(&named) == FileId::from(&held) && named.len() == result.size_bytes()
+        }
+        Backing::Remote(file) => storage::existing(path)?.is_same_version(&file.entry),
+    };
+    if !is_named {
         return Err(Error::input(
             path,
             "changed before its source was removed, so that is kept",

@@ -1,6 +1,5 @@
 //! From the names that a user gives to the files that a [`PerFile`] job works on.
 
-use std::fs::Metadata;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -11,9 +10,12 @@ use globset::{GlobBuilder, GlobSet};
 
 use super::{PerFile, original};
 use crate::error::{Doing, Error, Result};
-use crate::input::walk::files_under;
 use crate::input::{Input, expand_glob};
 use crate::output::claim;
+use crate::storage::{self, Entry, Kind, Links, files_under, is_remote};
+
+/// How old a hidden file on HDFS must be to be taken for a killed job's. It has no lock to tell by.
+const STALE_AGE: Duration = Duration::from_hours(24);
 
 /// Which files are wanted. Links found in folders are never followed.
 #[derive(Clone, Debug, Default)]
@@ -57,8 +59,10 @@ impl Selection {
             selected: Selected::default(),
         };
         for name in names {
-            let listed = lister.add_name(name.as_ref());
-            lister.selected.errors.extend(listed.err());
+            match lister.add_name(name.as_ref()) {
+                Err(error) if storage::is_unreachable(&error) => return Err(error),
+                listed => lister.selected.errors.extend(listed.err()),
+            }
         }
         Ok(lister.selected)
     }
@@ -96,97 +100,97 @@ impl Lister<'_> {
             self.selected.inputs.push(Input::stdin()?);
         } else if self.job.target.is_files() {
             // Never a glob: a rerun with `a[1].log` must not go on to remove `a1.log`.
-            if self.may_tidy() {
+            if self.may_tidy() && !is_remote(name) {
                 original::put_back(name)?;
             }
-            self.add_path(name)?;
+            self.add_named(storage::existing(name)?)?;
         } else {
             expand_glob(name)?
-                .iter()
-                .try_for_each(|path| self.add_path(path))?;
+                .into_iter()
+                .try_for_each(|entry| self.add_named(entry.reachable()?))?;
         }
         Ok(())
     }
 
-    fn add_path(&mut self, path: &Path) -> Result<()> {
-        let metadata = path.metadata().doing("read", path)?;
-        let problem = if metadata.is_dir() {
+    fn add_named(&mut self, entry: Entry) -> Result<()> {
+        let path = &entry.path;
+        let problem = if entry.kind == Kind::Folder {
             if self.selection.recurses {
                 self.walk(path);
                 return Ok(());
             }
             "is a folder; -r walks it"
-        } else if self.job.target.is_files() && !metadata.is_file() {
+        } else if self.job.target.is_files() && entry.kind != Kind::File {
             "is not a regular file; -c reads it"
         } else if self.job.target.is_files() && !self.selection.accepts_links && path.is_symlink() {
             "is a symbolic link; -f follows it"
         } else {
-            return self.add_file(path.to_owned(), &metadata, None);
+            return self.add_file(entry, None);
         };
         Err(Error::input(path, problem))
     }
 
     fn walk(&mut self, root: &Path) {
-        let found = files_under(root, false, |name| {
+        let found = files_under(root, Links::Listed, |name| {
             let is_hidden = self.selection.skips_dot_names && name.as_bytes().starts_with(b".");
             let is_leftover =
                 claim::is_temporary(name) || original::name_before_removal(name.as_ref()).is_some();
             is_leftover || !is_hidden && !claim::is_staging(name) && !self.excludes.is_match(name)
         });
         for entry in found {
-            let added = entry.and_then(|(path, metadata)| self.add_found(root, path, &metadata));
+            let added = entry.and_then(|entry| self.add_found(root, entry));
             // Files come and go in a live folder, but a reader of them all must hear of that.
             let matters = |error: &Error| !self.job.target.is_files() || !is_not_found(error);
             self.selected.errors.extend(added.err().filter(matters));
         }
     }
 
-    fn add_found(&mut self, root: &Path, mut path: PathBuf, metadata: &Metadata) -> Result<()> {
+    fn add_found(&mut self, root: &Path, mut entry: Entry) -> Result<()> {
+        let (path, is_local) = (&entry.path, entry.local().is_some());
         if claim::is_temporary(path.file_name().unwrap_or_default()) {
-            if self.may_tidy() {
-                claim::clear_if_stale(&path).doing("remove", &path)?;
+            if self.may_tidy() && is_local {
+                claim::clear_if_stale(path).doing("remove", path)?;
+            } else if self.may_tidy() && original::age(&entry) > STALE_AGE {
+                storage::remove(path, false)?;
             }
             return Ok(());
         }
-        if let Some(name) = original::name_before_removal(&path) {
-            match self.may_tidy().then(|| original::put_back(&name)) {
-                Some(restored) => path = restored?.unwrap_or(name),
+        if let Some(name) = original::name_before_removal(path) {
+            match (self.may_tidy() && is_local).then(|| original::put_back(&name)) {
+                Some(restored) => entry.path = restored?.unwrap_or(name),
                 None => return Ok(()),
             }
         }
-        if !metadata.is_file() {
+        if entry.kind != Kind::File {
             self.selected.special_count += 1;
             return Ok(());
         }
-        let below = path.strip_prefix(root).ok().map(Path::to_owned);
-        self.add_file(path, metadata, below)
+        let below = entry.path.strip_prefix(root).ok().map(Path::to_owned);
+        self.add_file(entry, below)
     }
 
-    fn add_file(
-        &mut self,
-        path: PathBuf,
-        metadata: &Metadata,
-        below: Option<PathBuf>,
-    ) -> Result<()> {
+    fn add_file(&mut self, entry: Entry, below: Option<PathBuf>) -> Result<()> {
+        let path = &entry.path;
         let matches = |globs: &GlobSet| {
             let own = below.as_deref().or(path.file_name().map(Path::new));
             let mut ways = own.into_iter().flat_map(Path::ancestors);
-            globs.is_match(path.strip_prefix(".").unwrap_or(&path))
+            globs.is_match(path.strip_prefix(".").unwrap_or(path))
                 || ways.any(|way| {
                     let name = way.file_name();
                     name.is_some_and(|name| globs.is_match(name) || globs.is_match(way))
                 })
         };
-        let is_old = |age| original::age(metadata) >= age;
+        let is_old = |age| original::age(&entry) >= age;
         if matches(&self.excludes)
             || !(self.includes.is_empty() || matches(&self.includes))
             || !self.selection.older_than.is_none_or(is_old)
         {
             return Ok(());
         }
-        let mut input = Input::listed(path, metadata);
+        let is_linked = entry.local().is_some_and(|it| it.nlink() > 1);
+        let mut input = Input::of(entry);
         input.found_as = below;
-        input.is_shared = metadata.nlink() > 1 && !self.selection.accepts_links;
+        input.is_shared = is_linked && !self.selection.accepts_links;
         self.selected.inputs.push(input);
         Ok(())
     }

@@ -20,7 +20,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use counters::{PhaseTotals, Tally, Totals, USER_COUNTERS_MAX};
-pub use input::{Found, Location, SplitSizes, Subfolders, cut_points, expand_glob, list, splits};
+pub use input::{
+    Found, Location, SplitSizes, Subfolders, cut_points, expand_glob, glob_entries, list, splits,
+};
 pub use record::select::FieldSelection;
 pub use record::value::{Class, Classes};
 pub use record::xml::XmlMarkers;

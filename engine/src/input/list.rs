@@ -1,13 +1,14 @@
 //! From the files, folders and globs that a user names to the list of inputs.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use globset::Glob;
 
 use super::Input;
-use super::walk::{files_under, path_bytes};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
+use crate::storage::{self, Component, Entry, Kind, Links, path_bytes};
 
 /// The inputs of a job, in order.
 #[derive(Debug, Default)]
@@ -26,8 +27,8 @@ pub fn list(names: &[impl AsRef<Path>]) -> Result<Listing> {
         if name == Path::new("-") {
             listing.inputs.push(Input::stdin()?);
         } else {
-            for path in expand_glob(name)? {
-                listing.add(path)?;
+            for entry in expand_glob(name)? {
+                listing.add(entry.reachable()?)?;
             }
         }
     }
@@ -35,21 +36,20 @@ pub fn list(names: &[impl AsRef<Path>]) -> Result<Listing> {
 }
 
 impl Listing {
-    fn add(&mut self, path: PathBuf) -> Result<()> {
-        let metadata = path.metadata().doing("read", &path)?;
-        if !metadata.is_dir() {
-            self.inputs.push(Input::listed(path, &metadata));
+    fn add(&mut self, named: Entry) -> Result<()> {
+        if named.kind != Kind::Folder {
+            self.inputs.push(Input::of(named));
             return Ok(());
         }
-        let found = files_under(&path, true, |name| {
+        let found = storage::files_under(&named.path, Links::Followed, |name| {
             let is_hidden = name.as_bytes().starts_with(b".") || name == "_SUCCESS";
             self.skipped_count += u64::from(is_hidden);
             !is_hidden
         });
         for entry in found {
-            let (path, metadata) = entry?;
-            if metadata.is_file() {
-                self.inputs.push(Input::listed(path, &metadata));
+            let entry = entry?;
+            if entry.kind == Kind::File {
+                self.inputs.push(Input::of(entry));
             } else {
                 self.skipped_count += 1;
             }
@@ -64,42 +64,31 @@ fn is_glob(name: &Path) -> bool {
 
 /// What `pattern` stands for: itself, unless it is a glob and no file's name. Matches one component
 /// at a time, as a shell does, and by bytes, so that no name is passed over.
-pub fn expand_glob(pattern: &Path) -> Result<Vec<PathBuf>> {
-    if !is_glob(pattern) || pattern.symlink_metadata().is_ok() {
-        return Ok(vec![pattern.to_owned()]);
+pub fn expand_glob(pattern: &Path) -> Result<Vec<Entry>> {
+    if !is_glob(pattern) {
+        return Ok(vec![storage::existing(pattern)?]);
     }
-    let mut paths = vec![PathBuf::new()];
-    for component in pattern.iter().map(Path::new) {
-        if !is_glob(component) {
-            paths.iter_mut().for_each(|path| path.push(component));
-            continue;
+    match storage::status(pattern) {
+        Ok(Some(entry)) => return Ok(vec![entry]),
+        Err(error) if storage::is_unreachable(&error) => return Err(error),
+        _ => {}
+    }
+    let entries = storage::matches([pattern.to_owned()], |component| {
+        if !is_glob(component.as_ref()) {
+            return Ok(Component::Name(component.to_owned()));
         }
         let text = component.to_string_lossy();
         let glob = Glob::new(&text).map_err(|error| {
-            Error::input(
-                pattern,
-                format!("no such file, and not a glob: {}", error.kind()),
-            )
+            let cause = format!("no such file, and not a glob: {}", error.kind());
+            Error::input(pattern, cause)
         })?;
-        let matcher = glob.compile_matcher();
-        for parent in std::mem::take(&mut paths) {
-            let folder = Path::new(".").join(&parent);
-            if !folder.is_dir() {
-                continue;
-            }
-            for entry in folder.read_dir().doing("read", &parent)? {
-                let name = entry.doing("read", &parent)?.file_name();
-                let is_hidden = name.as_bytes().starts_with(b".") && !text.starts_with('.');
-                if !is_hidden && matcher.is_match(&name) {
-                    paths.push(parent.join(name));
-                }
-            }
-        }
-    }
-    paths.retain(|path| path.symlink_metadata().is_ok());
-    if paths.is_empty() {
+        let (matcher, wants_dot_names) = (glob.compile_matcher(), text.starts_with('.'));
+        Ok(Component::Wild(Box::new(move |name: &OsStr| {
+            (wants_dot_names || !name.as_bytes().starts_with(b".")) && matcher.is_match(name)
+        })))
+    })?;
+    if entries.is_empty() {
         return Err(Error::input(pattern, "no file matches this pattern"));
     }
-    paths.sort_unstable_by(|a, b| path_bytes(a).cmp(path_bytes(b)));
-    Ok(paths)
+    Ok(entries)
 }

@@ -3,7 +3,6 @@
 mod content;
 mod decoding;
 mod list;
-pub(crate) mod walk;
 
 use std::fs::{File, Metadata};
 use std::io::{self, Seek, SeekFrom};
@@ -11,6 +10,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 pub use content::{Content, Flaw};
 pub(crate) use content::{Peeked, Stored};
@@ -21,22 +21,7 @@ pub use list::{Listing, list};
 
 use crate::error::{Doing, Error, Result};
 use crate::read::OpenFile;
-
-/// What makes two names the same file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct FileId {
-    device: u64,
-    inode: u64,
-}
-
-impl From<&Metadata> for FileId {
-    fn from(metadata: &Metadata) -> Self {
-        Self {
-            device: metadata.dev(),
-            inode: metadata.ino(),
-        }
-    }
-}
+use crate::storage::{self, Entry, FileId, Kind, RemoteFile};
 
 /// One file or pipe, as it was when listed.
 #[derive(Clone, Debug)]
@@ -55,17 +40,41 @@ pub struct Input {
     pub(crate) changed_ns: i128,
     size_bytes: Option<u64>,
     stdin: Option<Arc<File>>,
+    remote: Option<Arc<Entry>>,
 }
 
 impl Input {
-    /// The file, FIFO or device at `path`, through any link.
+    /// The file, FIFO or device at `path`, through any link. It may be on any [store](storage).
     pub fn at(path: impl Into<PathBuf>) -> Result<Self> {
-        let path = path.into();
-        let metadata = path.metadata().doing("read", &path)?;
-        if metadata.is_dir() {
-            return Err(Error::input(&path, "is a folder"));
+        match storage::existing(&path.into())? {
+            entry if entry.kind == Kind::Folder => Err(Error::input(&entry.path, "is a folder")),
+            entry => Ok(Self::of(entry)),
         }
-        Ok(Self::listed(path, &metadata))
+    }
+
+    /// The file that a store has described.
+    pub fn of(entry: Entry) -> Self {
+        if let Some(metadata) = entry.local().cloned() {
+            return Self::listed(entry.path, &metadata);
+        }
+        let modified = entry.modified.duration_since(SystemTime::UNIX_EPOCH);
+        // S3's times are whole seconds, and its tags tell versions apart.
+        let tag = entry
+            .tag()
+            .map_or(0, |tag| crc_fast::crc32_iscsi(tag.as_bytes()));
+        let modified_ns = modified.unwrap_or_default().as_nanos() as i128 + i128::from(tag);
+        Self {
+            path: entry.path.clone(),
+            decoding: Decoding::default(),
+            found_as: None,
+            is_shared: false,
+            id: entry.id,
+            modified_ns,
+            changed_ns: modified_ns,
+            size_bytes: Some(entry.size_bytes),
+            stdin: None,
+            remote: Some(entry.into()),
+        }
     }
 
     /// The file at `path`, whose `metadata` the caller already has.
@@ -87,6 +96,7 @@ impl Input {
             changed_ns: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
             size_bytes: has_size.then_some(metadata.len()),
             stdin: None,
+            remote: None,
             path,
         }
     }
@@ -126,8 +136,16 @@ impl Input {
         self.stdin.is_some()
     }
 
+    /// What its store said of it, unless it is local.
+    pub fn remote(&self) -> Option<&Entry> {
+        self.remote.as_deref()
+    }
+
     /// Opens a regular file for reading at any offset.
     pub fn open_file(&self) -> Result<OpenFile> {
+        if let Some(entry) = &self.remote {
+            return RemoteFile::open(entry).map(OpenFile::remote);
+        }
         let size_bytes = self.size_bytes;
         let size_bytes =
             size_bytes.ok_or_else(|| Error::input(&self.path, "is not a regular file"))?;
@@ -139,7 +157,10 @@ impl Input {
     }
 
     /// Opens a regular file to be read as far as it goes now, and describes it.
-    pub(crate) fn open_file_as_it_is(&self) -> Result<(OpenFile, Metadata)> {
+    pub(crate) fn open_file_as_it_is(&self) -> Result<(OpenFile, Entry)> {
+        if let Some(entry) = self.remote() {
+            return Ok((self.open_file()?, entry.clone()));
+        }
         if self.size_bytes.is_none() || self.is_stdin() {
             return Err(Error::input(
                 &self.path,
@@ -148,14 +169,14 @@ impl Input {
         }
         let file = self.open_descriptor()?;
         let metadata = file.metadata().doing("open", &self.path)?;
-        Ok((OpenFile::new(file, &self.path, metadata.len()), metadata))
+        let file = OpenFile::new(file, &self.path, metadata.len());
+        Ok((file, Entry::of_local(self.path.clone(), metadata)))
     }
 
     /// Whether its name no longer leads to the file that was listed, as after a log's rotation.
     pub(crate) fn has_left_its_name(&self) -> bool {
-        let is_other = |now: Metadata| FileId::from(&now) != self.id;
-        let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound;
-        !self.is_stdin() && self.path.metadata().map_or_else(is_gone, is_other)
+        let is_other = |now: Option<Entry>| now.is_none_or(|now| now.id != self.id);
+        !self.is_stdin() && storage::status(&self.path).is_ok_and(is_other)
     }
 
     fn open_descriptor(&self) -> Result<File> {

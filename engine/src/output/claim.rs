@@ -18,9 +18,9 @@ use tempfile::TempPath;
 use crate::attributes::copy_access;
 use crate::control::TICK;
 use crate::error::{Doing, Error, Result};
-use crate::input::FileId;
+use crate::storage::{self, Entry, FileId};
 
-const SUFFIX: &str = ".pipemill-tmp";
+pub const SUFFIX: &str = ".pipemill-tmp";
 pub const NEW_SUFFIX: &str = ".pipemill-new";
 pub const RESUME_SUFFIX: &str = ".pipemill-resume";
 pub const OLD_SUFFIX: &str = ".pipemill-old";
@@ -62,10 +62,15 @@ fn is_beside(name: &OsStr, suffix: &str) -> bool {
 
 /// The folder that holds `path`.
 pub fn folder_of(path: &Path) -> &Path {
-    let parent = path
-        .parent()
-        .filter(|parent| !parent.as_os_str().is_empty());
-    parent.unwrap_or(Path::new("."))
+    let root = storage::root_of(path);
+    let is_whole = |parent: &&Path| match root {
+        Some(root) => parent.starts_with(root) && storage::is_remote(parent),
+        None => !parent.as_os_str().is_empty(),
+    };
+    path.parent()
+        .filter(is_whole)
+        .or(root)
+        .unwrap_or(Path::new("."))
 }
 
 /// Makes the names in the folder that holds `path` survive a crash.
@@ -79,7 +84,7 @@ pub fn sync_folder_of(path: &Path) -> Result<()> {
 /// Makes `folder` and the files in it survive a crash.
 pub fn sync_tree(folder: &Path) -> Result<()> {
     for entry in walkdir::WalkDir::new(folder) {
-        let entry = entry.map_err(crate::input::walk::describe)?;
+        let entry = entry.map_err(storage::describe)?;
         if entry.file_type().is_file() || entry.file_type().is_dir() {
             File::open(entry.path())
                 .and_then(|file| file.sync_all())
@@ -128,6 +133,11 @@ impl Claim {
         })
     }
 
+    /// Creates a file that is private until it is given the access of `model`, if that has any.
+    pub fn for_copy_of(target: &Path, model: Option<&Entry>) -> Result<Self> {
+        Self::new(target, model.and_then(Entry::mode).map_or(0o666, |_| 0o600))
+    }
+
     /// Has the disk begin on what has been written, so that a later sync has less to wait for.
     pub fn start_writing_out(&self) {
         // SAFETY: the call takes plain integers. It is only a hint: the sync reports any failure.
@@ -142,7 +152,8 @@ impl Claim {
     /// Gives the final name, and this file's access, to the one at `path`, which stays if that fails.
     pub fn publish_other(self, path: &Path, may_replace: bool) -> Result<()> {
         let prepare = || {
-            copy_access(&self.temporary, &self.file.metadata()?, &File::open(path)?)?;
+            let model = Entry::of_local(self.temporary.to_path_buf(), self.file.metadata()?);
+            copy_access(&model, &File::open(path)?)?;
             TempPath::try_from_path(path)
         };
         let mut other = prepare().doing("create", &self.target)?;

@@ -11,8 +11,22 @@ use super::claim::{Claim, NEW_SUFFIX, OLD_SUFFIX, beside, folder_of, sync_folder
 use super::{Folder, check_apart};
 use crate::error::{Doing, Error, Result};
 use crate::input::Input;
+use crate::storage::{self, Kind};
+
+pub const SUCCESS: &str = "_SUCCESS";
 
 const PART_DIGITS_MIN: usize = 5;
+
+/// What part `number` of `count` is called.
+pub fn part_name(number: usize, count: usize, encoding: Option<Encoding>) -> PathBuf {
+    let digits = count
+        .saturating_sub(1)
+        .to_string()
+        .len()
+        .max(PART_DIGITS_MIN);
+    let name = PathBuf::from(format!("part-{number:0digits$}"));
+    name.with_extension(encoding.map_or("", |it| it.codec.suffix()))
+}
 
 pub struct StagedFolder {
     pub staging: PathBuf,
@@ -37,7 +51,9 @@ impl StagedFolder {
                 return Err(Error::OutputExists(target));
             }
             target = target.canonicalize().doing("replace", &target)?;
-            check_apart(&target, inputs)?;
+            if target.is_dir() {
+                check_apart(&target, inputs)?;
+            }
             check_replaceable(&target)?;
         }
         let parent = folder_of(&target);
@@ -72,29 +88,14 @@ impl StagedFolder {
         beside(&self.claim.target, OLD_SUFFIX)
     }
 
-    /// Where part `number` of `count` is written, and what it will be called.
-    pub fn part_paths(
-        &self,
-        number: usize,
-        count: usize,
-        encoding: Option<Encoding>,
-    ) -> [PathBuf; 2] {
-        let digits = count
-            .saturating_sub(1)
-            .to_string()
-            .len()
-            .max(PART_DIGITS_MIN);
-        let mut name = PathBuf::from(format!("part-{number:0digits$}"));
-        if let Some(encoding) = encoding {
-            name.set_extension(encoding.codec.suffix());
-        }
-        [self.staging.join(&name), self.claim.target.join(name)]
+    pub fn target(&self) -> &Path {
+        &self.claim.target
     }
 
     pub fn publish(self) -> Result<()> {
         let target = &self.claim.target;
         if self.marks_success {
-            File::create(self.staging.join("_SUCCESS")).doing("write in", target)?;
+            File::create(self.staging.join(SUCCESS)).doing("write in", target)?;
         }
         if target.symlink_metadata().is_err() {
             return fs::rename(&self.staging, target).doing("create", target);
@@ -132,15 +133,21 @@ fn remove_tree(path: &Path) -> Result<()> {
 }
 
 /// Refuses a folder that holds anything but parts, `_SUCCESS` and Hadoop's checksums of them.
-fn check_replaceable(folder: &Path) -> Result<()> {
-    for entry in folder.read_dir().doing("replace", folder)? {
-        let entry = entry.doing("replace", folder)?;
-        let is_file = entry.file_type().doing("replace", folder)?.is_file();
-        if !is_file || !is_job_output(entry.file_name().as_bytes()) {
+pub fn check_replaceable(folder: &Path) -> Result<()> {
+    if storage::existing(folder)?.kind != Kind::Folder {
+        return Err(Error::input(
+            folder,
+            "is not a folder, so a folder does not replace it",
+        ));
+    }
+    for entry in storage::list(folder)? {
+        let name = entry.path.file_name().unwrap_or_default();
+        let is_link = entry.local().is_some() && entry.path.is_symlink();
+        if entry.kind != Kind::File || is_link || !is_job_output(name.as_bytes()) {
             return Err(Error::Invalid(format!(
                 "{} is not replaced: it holds {}, which is not a job's output",
                 folder.display(),
-                entry.file_name().display()
+                name.display()
             )));
         }
     }
@@ -153,7 +160,7 @@ fn is_job_output(name: &[u8]) -> bool {
         .and_then(|name| name.strip_suffix(b".crc"));
     let name = checksummed.unwrap_or(name);
     let Some(rest) = name.strip_prefix(b"part-") else {
-        return name == b"_SUCCESS";
+        return name == SUCCESS.as_bytes();
     };
     let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let is_codec = |suffix| pipemill_codecs::Codec::from_suffix(suffix).is_some();

@@ -3,6 +3,7 @@
 pub(crate) mod claim;
 mod folder;
 mod ordered;
+mod remote;
 pub(crate) mod writer;
 
 use std::fs::{self, File, Metadata};
@@ -14,15 +15,17 @@ use std::sync::Arc;
 use pipemill_codecs::{Bytes, Codec, Encoding, Sink};
 
 use claim::{Claim, folder_of};
-use folder::StagedFolder;
+use folder::{StagedFolder, part_name};
 pub(crate) use ordered::{Deliveries, Ordered};
+use remote::RemoteOutput;
 use writer::{Writer, encoded};
 
 use crate::context::Context;
 use crate::error::{Doing, Error, Result};
 use crate::gather::Place;
-use crate::input::{FileId, Input};
+use crate::input::Input;
 use crate::resume::{KeptPart, Progress, State};
+use crate::storage::{self, Entry, FileId, is_remote};
 
 /// Where the result goes, and in what form.
 #[derive(Clone, Debug, Default)]
@@ -99,6 +102,7 @@ enum Form {
     InPlace(Arc<File>, PathBuf),
     File(Claim),
     Folder(StagedFolder),
+    Remote(RemoteOutput),
 }
 
 /// The stream of one part.
@@ -114,21 +118,27 @@ impl PartSink for Box<dyn Sink> {}
 impl Destination {
     /// With a `state`, the output is built there.
     pub fn open<'a>(
+        context: &Context,
         output: &Output,
         inputs: impl Iterator<Item = &'a Input>,
         state: Option<&Arc<State>>,
     ) -> Result<Self> {
+        let (may_replace, kept_at) = (output.may_replace, state.map(|it| it.output_path()));
         let form = match &output.target {
             Target::Stdout => stdout(inputs)?,
-            Target::File(path) => file(path, output.may_replace, inputs)?,
-            Target::Folder(folder) => {
-                let kept_at = state.map(|state| state.output_path());
-                Form::Folder(StagedFolder::new(
-                    folder,
-                    output.may_replace,
-                    inputs,
-                    kept_at,
-                )?)
+            Target::File(path) if is_remote(path) => {
+                Form::Remote(RemoteOutput::file(context, path, may_replace, inputs)?)
+            }
+            Target::File(path) => file(path, may_replace, inputs)?,
+            Target::Folder(it) if is_remote(&it.path) => Form::Remote(RemoteOutput::folder(
+                context,
+                it,
+                may_replace,
+                inputs,
+                kept_at,
+            )?),
+            Target::Folder(it) => {
+                Form::Folder(StagedFolder::new(it, may_replace, inputs, kept_at)?)
             }
         };
         if let (Form::InPlace(_, path), Some(_)) = (&form, state) {
@@ -145,24 +155,39 @@ impl Destination {
         })
     }
 
-    fn folder(&self) -> Option<&StagedFolder> {
+    /// Whether it is a folder that leaves out parts that would be empty.
+    fn is_lazy(&self) -> bool {
         match &self.form {
-            Form::Folder(folder) => Some(folder),
+            Form::Folder(folder) => folder.is_lazy,
+            Form::Remote(remote) => remote.folder.as_ref().is_some_and(|it| it.is_lazy),
+            _ => false,
+        }
+    }
+
+    /// The local folder whose files join the output, if that is a folder.
+    pub fn staging_dir(&self) -> Option<&Path> {
+        match &self.form {
+            Form::Folder(folder) => Some(&folder.staging),
+            Form::Remote(remote) => remote.folder.as_ref().map(|it| it.local_dir.as_path()),
             _ => None,
         }
     }
 
-    pub fn staging_dir(&self) -> Option<&Path> {
-        self.folder().map(|folder| folder.staging.as_path())
+    fn target(&self) -> &Path {
+        match &self.form {
+            Form::Folder(folder) => folder.target(),
+            Form::File(Claim { target, .. })
+            | Form::InPlace(_, target)
+            | Form::Remote(RemoteOutput { target, .. }) => target,
+        }
     }
 
     /// Where `state` has part `number` of `count`, and what that will be called.
     fn kept_paths(&self, state: &State, number: usize, count: usize) -> [PathBuf; 2] {
-        match &self.form {
-            Form::Folder(folder) => folder.part_paths(number, count, self.encoding),
-            Form::File(Claim { target, .. }) | Form::InPlace(_, target) => {
-                [state.output_path(), target.clone()]
-            }
+        let name = part_name(number, count, self.encoding);
+        match self.staging_dir() {
+            Some(dir) => [dir.join(&name), self.target().join(name)],
+            None => [state.output_path(), self.target().to_owned()],
         }
     }
 
@@ -186,38 +211,47 @@ impl Destination {
                 header,
             )?));
         }
-        let writer = match &self.form {
-            Form::InPlace(file, path) => Writer::new(context, Arc::clone(file), path),
-            Form::File(claim) => Writer::new(context, Arc::clone(&claim.file), &claim.target),
+        let name = part_name(number, count, self.encoding);
+        let local =
+            |file, path| encoded(context, self.encoding, Writer::counted(context, file, path));
+        let mut sink = match &self.form {
+            Form::InPlace(file, path) => local(Arc::clone(file), path.as_path()),
+            Form::File(claim) => local(Arc::clone(&claim.file), &claim.target),
             Form::Folder(folder) => {
-                let [path, name] = folder.part_paths(number, count, self.encoding);
-                Writer::new(
+                let (path, name) = (folder.staging.join(&name), folder.target().join(name));
+                let file = File::create(path).doing("create", &name)?;
+                encoded(
                     context,
-                    File::create(path).doing("create", &name)?.into(),
-                    &name,
+                    self.encoding,
+                    Writer::counted(context, file.into(), &name),
                 )
             }
+            Form::Remote(remote) => encoded(context, self.encoding, remote.part(&name)?),
         };
-        let mut sink = encoded(context, self.encoding, writer);
         sink.push(header)?;
         Ok(Box::new(sink))
     }
 
     /// Removes what a failed attempt wrote of a part.
     fn discard_part(&self, number: usize, count: usize) {
-        if let Some(folder) = self.folder() {
+        let name = part_name(number, count, self.encoding);
+        if let Some(dir) = self.staging_dir() {
             // If it stays, the next attempt overwrites it or the folder is never published.
-            let _ = fs::remove_file(&folder.part_paths(number, count, self.encoding)[0]);
+            let _ = fs::remove_file(dir.join(&name));
+        }
+        if let Form::Remote(remote) = &self.form {
+            remote.discard(&name);
         }
     }
 
     /// Gives the finished output its name.
     pub fn publish(self) -> Result<()> {
+        let kept = self.state.as_ref().map(|state| state.output_path());
         match self.form {
             Form::InPlace(..) => {}
+            Form::Remote(remote) => remote.publish(kept)?,
             Form::Folder(folder) => folder.publish()?,
             Form::File(claim) => {
-                let kept = self.state.as_ref().map(|state| state.output_path());
                 // The old output goes only once the new one would survive a crash.
                 if self.may_replace && claim.target.exists() {
                     let file = kept
@@ -245,7 +279,7 @@ fn stdout<'a>(inputs: impl Iterator<Item = &'a Input>) -> Result<Form> {
     let name = Path::new("standard output");
     let (file, metadata) = stdout_file().doing("write", name)?;
     if metadata.is_file() {
-        check_not_input(&metadata, inputs)?;
+        check_not_input((&metadata).into(), inputs)?;
     }
     // Fewer, larger writes. It fails harmlessly on anything but a pipe, or past the user's quota.
     let _ = rustix::pipe::fcntl_setpipe_size(&file, pipemill_codecs::BUFFER_BYTES);
@@ -268,29 +302,31 @@ fn file<'a>(
         return stdout(inputs);
     }
     if old.is_dir() {
-        let path = path.display();
-        return Err(Error::Invalid(format!(
-            "{path} is a folder; write {path}/ for a folder of parts"
-        )));
+        return Err(is_a_folder(path));
     }
     if !old.is_file() {
         let device = File::options().write(true).open(path).doing("open", path)?;
         return Ok(Form::InPlace(device.into(), path.to_owned()));
     }
-    check_not_input(&old, inputs)?;
+    check_not_input((&old).into(), inputs)?;
     if !may_replace {
         return Err(Error::OutputExists(path.to_owned()));
     }
     let claim = Claim::new(&path.canonicalize().doing("replace", path)?, 0o600)?;
-    crate::attributes::copy_access(path, &old, &claim.file).doing("replace", path)?;
+    crate::attributes::copy_access(&Entry::of_local(path.to_owned(), old), &claim.file)
+        .doing("replace", path)?;
     Ok(Form::File(claim))
 }
 
-fn check_not_input<'a>(
-    output: &Metadata,
-    mut inputs: impl Iterator<Item = &'a Input>,
-) -> Result<()> {
-    match inputs.find(|input| input.id == FileId::from(output)) {
+fn is_a_folder(path: &Path) -> Error {
+    let path = path.display();
+    Error::Invalid(format!(
+        "{path} is a folder; write {path}/ for a folder of parts"
+    ))
+}
+
+fn check_not_input<'a>(output: FileId, mut inputs: impl Iterator<Item = &'a Input>) -> Result<()> {
+    match inputs.find(|input| input.id == output) {
         Some(input) => Err(Error::input(&input.path, "this input is also the output")),
         None => Ok(()),
     }
@@ -298,8 +334,7 @@ fn check_not_input<'a>(
 
 /// Refuses an output folder that holds an input, under whatever name.
 fn check_apart<'a>(folder: &Path, mut inputs: impl Iterator<Item = &'a Input>) -> Result<()> {
-    let entries = folder.read_dir().doing("replace", folder)?;
-    let held = entries.filter_map(|entry| Some(FileId::from(&entry.ok()?.metadata().ok()?)));
+    let held = storage::list(folder)?.into_iter().map(|entry| entry.id);
     let held: std::collections::HashSet<_> = held.collect();
     match inputs.find(|input| held.contains(&input.id)) {
         Some(input) => Err(Error::input(

@@ -68,12 +68,15 @@ impl Feeder<'_> {
     /// the file system cannot splice is left in `unfed`, where reading it gives bytes or the cause.
     fn splice(&self, unfed: &mut FileRange) -> Result<bool> {
         let FileRange { file, range } = unfed;
+        let Some(descriptor) = file.local() else {
+            return Ok(true);
+        };
         while !range.is_empty() {
             let length = (range.end - range.start).min(BUFFER_BYTES as u64) as usize;
             let moved = self.when_writable(|| {
                 let offset = Some(&mut range.start);
                 splice(
-                    file.file(),
+                    descriptor,
                     offset,
                     &self.stdin,
                     None,

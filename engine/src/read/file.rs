@@ -10,25 +10,41 @@ use pipemill_codecs::{BUFFER_BYTES, Bytes, InOrder, Scratch, Source};
 
 use super::read_at;
 use crate::context::Context;
+use crate::control::Cancel;
 use crate::error::{Doing, Error, Result};
 use crate::resources::ReaderKind;
+use crate::storage::{Download, RemoteFile, Traffic};
+use crate::trace::Stage;
 
 /// A regular file that is open for reading, up to the size that it had when listed.
 #[derive(Clone)]
 pub struct OpenFile(Arc<Shared>);
 
 struct Shared {
-    file: File,
+    backing: Backing,
     path: PathBuf,
     size_bytes: u64,
+}
+
+pub(crate) enum Backing {
+    Local(File),
+    Remote(RemoteFile),
 }
 
 impl OpenFile {
     pub(crate) fn new(file: File, path: &Path, size_bytes: u64) -> Self {
         Self(Arc::new(Shared {
-            file,
+            backing: Backing::Local(file),
             path: path.to_owned(),
             size_bytes,
+        }))
+    }
+
+    pub(crate) fn remote(file: RemoteFile) -> Self {
+        Self(Arc::new(Shared {
+            path: file.entry.path.clone(),
+            size_bytes: file.entry.size_bytes,
+            backing: Backing::Remote(file),
         }))
     }
 
@@ -51,13 +67,36 @@ impl OpenFile {
     pub fn read_at(&self, context: &Context, offset: u64, length: usize) -> Result<Bytes> {
         let available = self.0.size_bytes.saturating_sub(offset);
         let length = available.min(length.min(BUFFER_BYTES) as u64) as usize;
+        if let Backing::Remote(file) = self.backing() {
+            let _timer = context.control.counters.time(Stage::Read);
+            let mut download = file.download(offset..offset + length as u64, &context.traffic);
+            return Ok(download.pull()?.unwrap_or_default());
+        }
         let reader = &context.reader;
         let read = |scratch: &mut Scratch| self.read_exact(scratch, reader.kind, offset, length);
         reader.lanes.run(read)
     }
 
-    pub(crate) fn file(&self) -> &File {
-        &self.0.file
+    /// All of it, for work that comes before a job and its lanes.
+    pub(crate) fn into_plain_source(self, cancel: &Cancel) -> Box<dyn Source> {
+        match self.backing() {
+            Backing::Remote(file) => {
+                Box::new(file.download(0..u64::MAX, &Traffic::for_one_stream(cancel)))
+            }
+            Backing::Local(_) => Box::new(PlainSource(self.range(0..u64::MAX))),
+        }
+    }
+
+    pub(crate) fn backing(&self) -> &Backing {
+        &self.0.backing
+    }
+
+    /// Its descriptor, unless it is remote.
+    pub(crate) fn local(&self) -> Option<&File> {
+        match self.backing() {
+            Backing::Local(file) => Some(file),
+            Backing::Remote(_) => None,
+        }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -66,8 +105,11 @@ impl OpenFile {
 
     /// Fails if the file has become shorter than it was listed.
     pub(crate) fn check_size(&self) -> Result<()> {
-        let metadata = self.file().metadata().doing("read", self.path())?;
-        if metadata.len() < self.0.size_bytes {
+        let metadata = self.local().map(File::metadata).transpose();
+        if metadata
+            .doing("read", self.path())?
+            .is_some_and(|it| it.len() < self.0.size_bytes)
+        {
             return Err(self.shrunk());
         }
         Ok(())
@@ -84,7 +126,8 @@ impl OpenFile {
         offset: u64,
         length: usize,
     ) -> Result<Bytes> {
-        let piece = read_at(scratch, kind, self.file(), offset, length);
+        let file = self.local().expect("a remote file is downloaded");
+        let piece = read_at(scratch, kind, file, offset, length);
         let piece = piece.doing("read", self.path())?;
         if piece.len() < length {
             return Err(self.shrunk());
@@ -103,7 +146,12 @@ pub struct FileRange {
 impl FileRange {
     /// The bytes as a stream, read ahead in parallel and counted as input.
     pub fn into_source(self, context: &Context) -> FileSource {
+        let download = match self.file.backing() {
+            Backing::Remote(file) => Some(file.download(self.range.clone(), &context.traffic)),
+            Backing::Local(_) => None,
+        };
         FileSource {
+            download,
             ahead: InOrder::new(&context.reader.lanes),
             context: context.clone(),
             unread: self,
@@ -112,8 +160,28 @@ impl FileRange {
     }
 }
 
+/// A local file, read on the caller's thread.
+struct PlainSource(FileRange);
+
+impl Source for PlainSource {
+    fn pull(&mut self) -> io::Result<Option<Bytes>> {
+        let FileRange { file, range } = &mut self.0;
+        let length = (range.end - range.start).min(BUFFER_BYTES as u64) as usize;
+        let piece = file.read_exact(
+            &mut Scratch::default(),
+            ReaderKind::Pread,
+            range.start,
+            length,
+        )?;
+        range.start += length as u64;
+        Ok((length > 0).then_some(piece))
+    }
+}
+
 /// See [`FileRange::into_source`].
 pub struct FileSource {
+    /// Takes the place of the reading lanes.
+    download: Option<Download>,
     context: Context,
     unread: FileRange,
     ahead: InOrder<Result<Bytes>>,
@@ -128,6 +196,10 @@ impl FileSource {
     }
 
     fn next_piece(&mut self) -> Option<Result<Bytes>> {
+        if let Some(download) = &mut self.download {
+            let _timer = self.context.control.counters.time(Stage::Read);
+            return download.pull().map_err(Error::from).transpose();
+        }
         let FileRange { file, range } = &mut self.unread;
         while !range.is_empty() && !self.ahead.is_full() {
             let offset = range.start;

@@ -14,6 +14,7 @@ use std::os::unix::fs::FileExt;
 
 use pipemill_codecs::{BUFFER_BYTES, Buffer, Bytes, Scratch, Workers};
 
+pub(crate) use file::Backing;
 pub use file::{FileRange, FileSource, OpenFile};
 pub(crate) use pipe::{PipeSource, is_readable, is_writable, pace, read_some};
 use uring::Ring;

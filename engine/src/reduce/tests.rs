@@ -72,7 +72,7 @@ fn run(dir: &Path, mut job: Job, reduce: Reduce, sort_budget: SortBudget) -> Vec
     job.output.target = Target::Folder(Folder::new(dir.join("out")));
     job.resources.tmp_dir = Some(dir.to_owned());
     job.resources.jobs.get_or_insert(2);
-    let budget = Budget::new(&job.resources, 0, 0).unwrap();
+    let budget = Budget::new(&job.resources, 0, 0, false).unwrap();
     let context = Context::new(&job.resources, budget, &Control::default(), None).unwrap();
     let destination = Destination::open(&job.output, std::iter::empty(), None).unwrap();
     let plan = crate::map::Plan::new(&context, &job, false, None).unwrap();

@@ -38,6 +38,7 @@ use crate::gather::Position;
 use crate::job::Job;
 use crate::output::claim::{RESUME_SUFFIX, beside, folder_of, sync_tree};
 use crate::resources::CutRule;
+use crate::storage::is_remote;
 
 /// A shorter job can take less time to run again than its output takes to reach the disk.
 const WORTH_SYNCING: Duration = Duration::from_secs(10);
@@ -87,7 +88,15 @@ pub(crate) struct State {
 impl State {
     /// Opens or starts the state of `job`, whose output is `target`. A new one takes `cut_rule`.
     pub fn open(job: &Job, resume: &Resume, target: &Path, cut_rule: CutRule) -> Result<Self> {
-        let named: PathBuf = target.components().collect();
+        let mut named: PathBuf = target.components().collect();
+        // The state of a remote output is local, for its files are cut back and written on.
+        if is_remote(target) {
+            let name = named
+                .to_string_lossy()
+                .replace('%', "%25")
+                .replace('/', "%2F");
+            named = job.resources.tmp_dir().join(name);
+        }
         let dir = beside(&named.canonicalize().unwrap_or(named), RESUME_SUFFIX);
         fs::create_dir_all(folder_of(&dir)).doing("create", folder_of(&dir))?;
         match DirBuilder::new().mode(0o700).create(&dir) {

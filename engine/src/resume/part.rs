@@ -21,7 +21,7 @@ use crate::context::Context;
 use crate::error::{Doing, Result};
 use crate::gather::{Place, Position};
 use crate::output::PartSink;
-use crate::output::writer::{Writer, encoder};
+use crate::output::writer::{Counted, Writer, encoder};
 
 /// A position after all others, on any width of `usize`.
 const END: Position = (u32::MAX as usize, u64::MAX);
@@ -108,7 +108,7 @@ fn intact_starts(context: &Context, path: &Path, records: &[Written]) -> Result<
     Ok(intact)
 }
 
-struct Summed(Writer, Summing);
+struct Summed(Counted<Writer>, Summing);
 
 impl Sink for Summed {
     fn push(&mut self, piece: Bytes) -> io::Result<()> {
@@ -168,7 +168,7 @@ impl KeptPart {
                 .doing("write", &name)?;
         }
         let file = Arc::new(file);
-        let summed = Summed(Writer::new(context, Arc::clone(&file), &name), summing);
+        let summed = Summed(Writer::counted(context, Arc::clone(&file), &name), summing);
         let mut kept = Self {
             state: Arc::clone(state),
             part,

@@ -4,7 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use pipemill_engine::hadoop::Shipped;
-use pipemill_engine::{BadLines, Chunking, Error, Job, Result, Resume, Role, Shell, Span, list};
+use pipemill_engine::{
+    BadLines, Chunking, Error, Job, Result, Resume, Role, Shell, Span, list, storage,
+};
 
 use super::arguments::{Arguments, split_at_first};
 use super::options::{OPTIONS, Opt};
@@ -110,7 +112,10 @@ fn resume(
             _ => {}
         }
     }
-    for (name, value) in properties.iter().filter(|(name, _)| !is_free(name)) {
+    for (name, value) in properties
+        .iter()
+        .filter(|(name, _)| !is_free(name) && !storage::is_secret(name))
+    {
         resume
             .settings
             .push((name.to_owned(), OsStr::from_bytes(value).to_owned()));

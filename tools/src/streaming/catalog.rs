@@ -65,8 +65,8 @@ sections! {
         EXACT "pipemill.hadoop.exact" Absent, "false" "Turns off differences 1 and 2, so that outputs can be compared with `cmp`";
     }
     "Input" {
-        DEFAULT_FS "fs.defaultFS" Wins("fs.default.name"), "file:///" "The file system of paths that name none; any but `file:` needs `pipemill.mount`";
-        BLOCK_SIZE "fs.local.block.size" Absent, "33554432" "The usual size of a split";
+        DEFAULT_FS "fs.defaultFS" Wins("fs.default.name"), "file:///" "The file system of paths that name none, also read from `HADOOP_CONF_DIR`; any but `file:`, HDFS and S3 needs `pipemill.mount`";
+        BLOCK_SIZE "fs.local.block.size" Absent, "33554432" "The usual size of a split, except on HDFS, where it is the file's block size";
         MAPS "mapreduce.job.maps" Yields("mapred.map.tasks"), "1" "Splits shrink until there are this many";
         SPLIT_MIN "mapreduce.input.fileinputformat.split.minsize" Wins("mapred.min.split.size"), "0" "The least size of a split";
         SPLIT_MAX "mapreduce.input.fileinputformat.split.maxsize" Yields("mapred.max.split.size"), "" "The size of a combined split";

@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use pipemill_engine::Result;
 use pipemill_engine::hadoop::Location;
+use pipemill_engine::{Result, storage};
 
 use super::arguments::split_at_first;
 use super::properties::{Properties, user_name};
@@ -44,7 +44,7 @@ impl FileSystems {
                 }
             }
         }
-        let default = match properties.text(&catalog::DEFAULT_FS) {
+        let default = match configure_storage(properties)? {
             uri if uri == "local" || uri.starts_with("file:") => None,
             uri if scheme(uri.as_bytes()).is_some() => Some(uri),
             address => Some(format!("hdfs://{address}")),
@@ -74,7 +74,8 @@ impl FileSystems {
         let home = if text.starts_with(b"/") {
             String::new()
         } else {
-            format!("/user/{}/", user_name())
+            let user = std::env::var("HADOOP_USER_NAME").unwrap_or_else(|_| user_name());
+            format!("/user/{user}/")
         };
         [
             default.strip_suffix('/').unwrap_or(default).as_bytes(),
@@ -82,6 +83,19 @@ impl FileSystems {
             text,
         ]
         .concat()
+    }
+
+    /// A remote URI, with the default file system's host if it has that scheme and none of its own.
+    fn with_authority(&self, text: &[u8]) -> PathBuf {
+        let (root, rest) = split_uri(text);
+        let default = split_uri(self.default.as_deref().unwrap_or_default().as_bytes()).0;
+        let is_implied = root.ends_with(b":") || root.ends_with(b"://");
+        let root = if is_implied && scheme(text) == scheme(default) {
+            default
+        } else {
+            root
+        };
+        OsString::from_vec([root, rest].concat()).into()
     }
 
     fn locate_uri(&self, text: &[u8], spell: fn(&Path) -> PathBuf) -> Result<Location> {
@@ -104,6 +118,12 @@ impl FileSystems {
                 mount: Some((OsString::from_vec(prefix.clone()), path(folder))),
             });
         }
+        if storage::is_remote(&path(text)) {
+            return Ok(Location {
+                path: self.with_authority(text),
+                mount: None,
+            });
+        }
         let (root, rest) = split_uri(text);
         if ![&b""[..], b"file:", b"file://", b"file://localhost"].contains(&root) {
             let (text, root) = (String::from_utf8_lossy(text), String::from_utf8_lossy(root));
@@ -117,6 +137,24 @@ impl FileSystems {
             mount: None,
         })
     }
+}
+
+/// Hands a command's properties to the stores, and returns the default file system.
+fn configure_storage(properties: &Properties) -> Result<String> {
+    let text = |value| String::from_utf8_lossy(value).into_owned();
+    storage::configure(
+        properties
+            .iter()
+            .map(|(name, value)| (name.to_owned(), text(value))),
+    );
+    let default = storage::property(catalog::DEFAULT_FS.name)?;
+    let default = properties.expand(
+        default
+            .as_deref()
+            .unwrap_or(catalog::DEFAULT_FS.default)
+            .as_bytes(),
+    )?;
+    Ok(text(&default))
 }
 
 /// The glob that matches just `path`.

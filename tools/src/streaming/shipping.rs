@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use pipemill_engine::hadoop::Shipped;
-use pipemill_engine::{Error, Result};
+use pipemill_engine::{Error, Result, storage};
 
 use super::arguments::{Arguments, split_at_first};
 use super::locations::FileSystems;
@@ -86,13 +86,13 @@ pub fn cache_items(
 pub fn check_present(shipped: &[Shipped]) -> Result<()> {
     shipped
         .iter()
-        .try_for_each(|item| match item.source.metadata() {
-            Ok(_) => Ok(()),
-            Err(source) => Err(Error::Io {
+        .try_for_each(|item| match storage::existing(&item.source) {
+            Err(Error::Io { path, source, .. }) => Err(Error::Io {
                 action: "ship",
-                path: item.source.clone(),
+                path,
                 source,
             }),
+            found => found.map(drop),
         })
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use pipemill_engine::hadoop::{InputFormat, OutputFormat, Streaming, Workspace, list, splits};
+use pipemill_engine::storage::{self, Kind};
 use pipemill_engine::{BadLines, Error, Folder, Observer, Output, Result, Target};
 
 use super::arguments::Arguments;
@@ -14,6 +15,7 @@ use super::{
     Failure, Host, Status, again, catalog, classes, formats, invalid, print, programs, shipping,
     summary,
 };
+use crate::recovery::HIDDEN;
 
 pub fn submit(
     arguments: &Arguments,
@@ -51,7 +53,10 @@ pub fn submit(
     programs::add_derived(properties, arguments, &inputs, &output)?;
     let properties = &*properties;
     if arguments.has(Opt::Verbose) {
-        let line = |(name, value)| format!("STREAM: {name}={}\n", String::from_utf8_lossy(value));
+        let line = |(name, value)| match storage::is_secret(name) {
+            true => format!("STREAM: {name}={HIDDEN}\n"),
+            false => format!("STREAM: {name}={}\n", String::from_utf8_lossy(value)),
+        };
         print(&properties.iter().map(line).collect::<String>());
     }
 
@@ -66,15 +71,9 @@ pub fn submit(
     };
     let mut job = describe(&phases, &output.path)?;
 
-    let may_exist = matches!(job.output_format, OutputFormat::Null) && output.path.is_dir();
-    if output
-        .path
-        .components()
-        .as_path()
-        .symlink_metadata()
-        .is_ok()
-        && !may_exist
-    {
+    let existing = storage::status(output.path.components().as_path()).map_err(&not_submitted)?;
+    let is_null = matches!(job.output_format, OutputFormat::Null);
+    if existing.is_some_and(|it| !(is_null && it.kind == Kind::Folder)) {
         return Err(not_submitted(Error::OutputExists(output.path)));
     }
     shipping::check_present(&shipped).map_err(Status::ShippedFileMissing.with())?;
@@ -93,7 +92,7 @@ pub fn submit(
         .path
         .ancestors()
         .skip(1)
-        .take_while(|folder| !folder.exists())
+        .take_while(|folder| !folder.exists() && !storage::is_remote(&output.path))
         .collect();
     if let Err(error) = prepared.run(control, run) {
         // A folder that has gained anything else meanwhile stays.

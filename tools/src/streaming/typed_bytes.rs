@@ -5,7 +5,7 @@ use pipemill_engine::hadoop::{
     CODEC_CLASSES, Found, InputFormat, LineRules, Location, OutputFormat, Phase, Pipes, Programs,
     Protocol, SequenceOutput, Streaming, Subfolders, Worker, Workspace, expand_glob, list,
 };
-use pipemill_engine::{Decoding, Error, Input, Output, Result, Span, Target};
+use pipemill_engine::{Decoding, Error, Input, Output, Result, Span, Target, storage};
 
 use super::arguments::Arguments;
 use super::locations::{FileSystems, escaped};
@@ -59,7 +59,7 @@ pub fn load(
     let path = FileSystems::new(properties)?
         .locate(operand(arguments, "loadtb PATH")?)?
         .path;
-    if path.symlink_metadata().is_ok() {
+    if storage::status(&path)?.is_some() {
         return Err(Failure(Status::BadPath, Error::OutputExists(path)));
     }
     let stdin = Found {

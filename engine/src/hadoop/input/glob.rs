@@ -1,56 +1,42 @@
 //! Hadoop's globs: `*`, `?`, `[a-z]`, `[!x]`, `[^x]`, `\x` and nested `{a,b}`, a component at a time.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use crate::error::{Doing, Error, Result};
-use crate::input::walk::path_bytes;
+use crate::error::{Error, Result};
+use crate::storage::{self, Component, Entry, path_bytes};
 
 /// How many patterns the braces of one glob may stand for.
 const ALTERNATIVES_MAX: usize = 1_000_000;
 
 /// What exists and matches `pattern`, sorted by path. Hidden names match like any other.
 pub fn expand_glob(pattern: &Path) -> Result<Vec<PathBuf>> {
-    let malformed = |cause| Error::input(pattern, format!("not a valid glob: {cause}"));
-    let mut matches = Vec::new();
-    for alternative in without_braces(path_bytes(pattern)).map_err(malformed)? {
-        let mut paths = vec![PathBuf::new()];
-        for component in Path::new(OsStr::from_bytes(&alternative)) {
-            match wildcards(&component.to_string_lossy()).map_err(malformed)? {
-                Some(regex) => paths = matching_entries(&paths, &regex)?,
-                None => paths.iter_mut().for_each(|path| {
-                    path.push(OsStr::from_bytes(&unescaped(component.as_bytes())))
-                }),
-            }
-        }
-        matches.extend(
-            paths
-                .into_iter()
-                .filter(|path| path.symlink_metadata().is_ok()),
-        );
-    }
-    matches.sort_unstable_by(|a, b| path_bytes(a).cmp(path_bytes(b)));
-    matches.dedup();
-    Ok(matches)
+    Ok(glob_entries(pattern)?
+        .into_iter()
+        .map(|entry| entry.path)
+        .collect())
 }
 
-fn matching_entries(parents: &[PathBuf], regex: &Regex) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    for parent in parents {
-        let folder = Path::new(".").join(parent);
-        if folder.is_dir() {
-            for entry in folder.read_dir().doing("read", parent)? {
-                let name = entry.doing("read", parent)?.file_name();
-                if regex.is_match(&name.to_string_lossy()) {
-                    paths.push(parent.join(name));
-                }
-            }
-        }
-    }
-    Ok(paths)
+/// As [`expand_glob`], with what the store says of each.
+pub fn glob_entries(pattern: &Path) -> Result<Vec<Entry>> {
+    let malformed = |cause| Error::input(pattern, format!("not a valid glob: {cause}"));
+    let alternatives = without_braces(path_bytes(pattern)).map_err(malformed)?;
+    let alternatives = alternatives
+        .into_iter()
+        .map(|it| OsString::from_vec(it).into());
+    storage::matches(alternatives, |component| {
+        Ok(
+            match wildcards(&component.to_string_lossy()).map_err(malformed)? {
+                Some(regex) => Component::Wild(Box::new(move |name: &OsStr| {
+                    regex.is_match(&name.to_string_lossy())
+                })),
+                None => Component::Name(OsString::from_vec(unescaped(component.as_bytes()))),
+            },
+        )
+    })
 }
 
 fn without_braces(pattern: &[u8]) -> Result<Vec<Vec<u8>>, &'static str> {

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use pipemill_codecs::Codec;
 
-use super::expand_glob;
+use super::glob_entries;
 use crate::error::{Doing, Error, Result};
 use crate::hadoop::sequence::CODEC_CLASSES;
+use crate::storage::{self, Entry, Kind, root_of};
 use crate::{Decoding, Input};
 
 /// A path that we can open, and what Hadoop would call it.
@@ -32,8 +33,15 @@ impl Location {
             .mount
             .as_ref()
             .and_then(|(uri, folder)| Some((uri, path.strip_prefix(folder).ok()?)));
-        let (mut uri, path) = match mounted {
-            Some((uri, path)) => (uri.clone(), path.to_owned()),
+        let remote = || {
+            let root = root_of(path)?;
+            Some((
+                root.components().as_path().as_os_str(),
+                path.strip_prefix(root).ok()?,
+            ))
+        };
+        let (mut uri, path) = match mounted.map(|(uri, path)| (&**uri, path)).or_else(remote) {
+            Some((uri, path)) => (uri.to_owned(), path.to_owned()),
             None => (
                 "file:".into(),
                 std::path::absolute(path).doing("find", path)?,
@@ -84,26 +92,26 @@ pub fn list(locations: &[Location], subfolders: Subfolders) -> Result<(Vec<Found
     };
     let mut missing = Vec::new();
     for location in locations {
-        let mut matches = expand_glob(&location.path)?;
+        let mut matches = glob_entries(&location.path)?;
         let match_count = matches.len();
-        matches.retain(|path| lister.is_visible(path));
+        matches.retain(|entry| lister.is_visible(&entry.path));
         let path = location.path.display();
         match (match_count, matches.len()) {
-            (0, _) => missing.push(match location.path.metadata() {
-                Ok(_) => format!(
+            (0, _) => missing.push(match storage::status(&location.path) {
+                Ok(Some(_)) => format!(
                     "the input {path} is read as a glob; put \\ before each of * ? [ {{ and \\"
                 ),
-                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                Ok(None) => {
                     format!("the input {path} does not exist, or matches no file")
                 }
-                Err(error) => format!("cannot read the input {path}: {}", Error::Other(error)),
+                Err(error) => error.to_string(),
             }),
             (_, 0) => missing.push(format!(
                 "the input {path} is hidden: names that start with _ or . are never read"
             )),
             _ => matches
                 .into_iter()
-                .try_for_each(|path| lister.add(location, path, 0))?,
+                .try_for_each(|entry| lister.add(location, entry, 0))?,
         }
     }
     if !missing.is_empty() {
@@ -129,11 +137,11 @@ impl Lister {
     }
 
     /// The system ends a loop of links, by refusing a path through too many.
-    fn add(&mut self, location: &Location, path: PathBuf, depth: usize) -> Result<()> {
-        let metadata = path.metadata().doing("read", &path)?;
-        if !metadata.is_dir() {
-            let (uri, decoding) = (location.uri_of(&path)?, decoding_of(&path));
-            let input = Input::listed(path, &metadata).with_decoding(decoding);
+    fn add(&mut self, location: &Location, entry: Entry, depth: usize) -> Result<()> {
+        let entry = entry.reachable()?;
+        if entry.kind != Kind::Folder {
+            let (uri, decoding) = (location.uri_of(&entry.path)?, decoding_of(&entry.path));
+            let input = Input::of(entry).with_decoding(decoding);
             if input.size_bytes().is_none() {
                 return Err(Error::input(
                     &input.path,
@@ -146,13 +154,20 @@ impl Lister {
             });
             return Ok(());
         }
+        let path = entry.path;
+        let data = (depth > 0 && self.subfolders == Subfolders::MapFiles)
+            .then(|| storage::status(&path.join("data")));
+        if let Some(data) = data
+            .transpose()?
+            .flatten()
+            .filter(|it| it.kind == Kind::File)
+        {
+            return self.add(location, data, depth);
+        }
         match self.subfolders {
             _ if depth == 0 => self.enter(location, &path, depth),
             Subfolders::Entered => self.enter(location, &path, depth),
             Subfolders::Ignored => Ok(()),
-            Subfolders::MapFiles if path.join("data").is_file() => {
-                self.add(location, path.join("data"), depth)
-            }
             Subfolders::Refused | Subfolders::MapFiles => Err(Error::input(
                 &path,
                 "not a file; -D mapreduce.input.fileinputformat.input.dir.recursive=true reads subfolders",
@@ -161,14 +176,11 @@ impl Lister {
     }
 
     fn enter(&mut self, location: &Location, folder: &Path, depth: usize) -> Result<()> {
-        let entries = folder.read_dir().doing("read", folder)?;
-        let paths: std::io::Result<Vec<_>> = entries.map(|entry| Ok(entry?.path())).collect();
-        let mut paths = paths.doing("read", folder)?;
-        paths.retain(|path| self.is_visible(path));
-        paths.sort_unstable();
-        paths
+        let mut entries = storage::list(folder)?;
+        entries.retain(|entry| self.is_visible(&entry.path));
+        entries
             .into_iter()
-            .try_for_each(|path| self.add(location, path, depth + 1))
+            .try_for_each(|entry| self.add(location, entry, depth + 1))
     }
 }
 

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use pipemill_codecs::{BUFFER_BYTES, Source, Workers};
 
-pub use glob::expand_glob;
+pub use glob::{expand_glob, glob_entries};
 pub use lines::SpanLines;
 pub use list::{Found, Location, Subfolders, list};
 pub use splits::{SplitSizes, shown_range, splits};

@@ -1,15 +1,15 @@
 //! Cuts input files into splits by Hadoop's formulas, and leaves them in input order.
 
-use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use pipemill_codecs::{BUFFER_BYTES, Codec};
+use pipemill_codecs::Codec;
 
 use super::{Found, stored_range};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::hadoop::InputFormat;
 use crate::hadoop::sequence::SYNC_INTERVAL_BYTES;
+use crate::storage::Entry;
 use crate::{Control, Decoding, Input, Span};
 
 /// The most splits, and pieces of combined ones, that a job can have.
@@ -21,7 +21,7 @@ const SLOP: f64 = 1.1;
 /// What Hadoop's formulas take.
 #[derive(Clone, Copy, Debug)]
 pub struct SplitSizes {
-    /// The usual size.
+    /// The usual size, for files that are not on HDFS. Those have their own.
     pub block_bytes: u64,
     /// The least size.
     pub min_bytes: u64,
@@ -44,12 +44,15 @@ pub fn splits(
     let min_bytes = sizes
         .min_bytes
         .max(if is_sequence { SYNC_INTERVAL_BYTES } else { 1 });
-    let split_bytes = (total_bytes / sizes.map_count.max(1))
-        .min(sizes.block_bytes)
-        .max(min_bytes);
+    let goal_bytes = total_bytes / sizes.map_count.max(1);
 
     let mut spans = Spans(Vec::new());
     for input in inputs() {
+        let block_bytes = input
+            .remote()
+            .and_then(Entry::block_bytes)
+            .unwrap_or(sizes.block_bytes);
+        let split_bytes = goal_bytes.min(block_bytes).max(min_bytes);
         let is_plain = input.decoding == Decoding::Plain;
         let is_splittable = match format {
             InputFormat::Sequence { .. } => true,
@@ -135,35 +138,34 @@ impl Spans {
         lines_per_split: u64,
         control: &Control,
     ) -> Result<()> {
-        let file = input.open_file()?;
-        let mut reader =
-            BufReader::with_capacity(BUFFER_BYTES, file.file().take(file.size_bytes()));
-        let (mut start, mut offset, mut line_count) = (0, 0, 0);
-        loop {
+        let mut source = input.open_file()?.into_plain_source(&control.cancel);
+        let (mut start, mut line_count) = (0, 0);
+        let mut end_line = |end: u64| {
+            line_count += 1;
+            match line_count % lines_per_split {
+                0 => self.add(input, std::mem::replace(&mut start, end)..end),
+                _ => Ok(()),
+            }
+        };
+        // Whether a CR ends a line is known only at the next line end.
+        let (mut offset, mut past_cr) = (0, None);
+        while let Some(piece) = source.pull()? {
             control.cancel.check()?;
-            let bytes = reader.fill_buf().doing("read", &input.path)?;
-            let found = memchr::memchr2(b'\n', b'\r', bytes);
-            let (length, is_cr) =
-                found.map_or((bytes.len(), false), |at| (at + 1, bytes[at] == b'\r'));
-            if length == 0 {
-                return if start < offset {
-                    self.add(input, start..offset)
-                } else {
-                    Ok(())
-                };
+            for at in memchr::memchr2_iter(b'\n', b'\r', &piece) {
+                let (place, is_lf) = (offset + at as u64, piece[at] == b'\n');
+                let lone_cr = past_cr.take().filter(|end| !is_lf || *end != place);
+                lone_cr
+                    .into_iter()
+                    .chain(is_lf.then_some(place + 1))
+                    .try_for_each(&mut end_line)?;
+                past_cr = (!is_lf).then_some(place + 1);
             }
-            reader.consume(length);
-            offset += length as u64;
-            let is_crlf = is_cr
-                && reader
-                    .fill_buf()
-                    .doing("read", &input.path)?
-                    .starts_with(b"\n");
-            line_count += u64::from(found.is_some() && !is_crlf);
-            if line_count == lines_per_split {
-                self.add(input, start..offset)?;
-                (start, line_count) = (offset, 0);
-            }
+            offset += piece.len() as u64;
+        }
+        past_cr.map_or(Ok(()), end_line)?;
+        match start < offset {
+            true => self.add(input, start..offset),
+            false => Ok(()),
         }
     }
 }

@@ -96,10 +96,12 @@ impl<'a> LineSegments<'a> {
             mut offset,
             stored,
         } = lines;
-        let file = stored.filter(|_| may_splice).map(|stored| {
-            source = Box::new(stored.clone().into_source(context).uncounted());
-            (stored.file, context.clone())
-        });
+        let file = stored
+            .filter(|it| may_splice && it.file.local().is_some())
+            .map(|stored| {
+                source = Box::new(stored.clone().into_source(context).uncounted());
+                (stored.file, context.clone())
+            });
         let mut source = Peeked::new(source);
         if offset == 0 && source.peek(UTF8_BOM.len())?.starts_with(UTF8_BOM) {
             offset = source.head.split_to(UTF8_BOM.len()).len() as u64;

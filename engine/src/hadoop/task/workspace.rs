@@ -12,8 +12,8 @@ use walkdir::WalkDir;
 
 use super::archive::Archive;
 use crate::error::{Doing, Error, Result};
-use crate::input::walk::describe;
-use crate::{Control, Resources};
+use crate::storage::{self, Entry, Kind, Links, describe};
+use crate::{Control, Input, Resources};
 
 const PREFIX: &str = "pipemill-tasks-";
 
@@ -126,9 +126,21 @@ impl Workspace {
         let folder = root.join(number.to_string());
         fs::create_dir(&folder).doing("create", &folder)?;
         let copy = folder.join(item.source.file_name().unwrap_or("files".as_ref()));
-        match Archive::named(&item.source).filter(|_| item.is_archive && !item.source.is_dir()) {
-            Some(archive) => archive.unpack(&item.source, &copy, resources, control)?,
-            None => copy_tree(&item.source, &copy, &root, control)?,
+        let source = storage::existing(&item.source)?;
+        let archive =
+            Archive::named(&item.source).filter(|_| item.is_archive && source.kind != Kind::Folder);
+        match (archive, source.local().is_some()) {
+            (None, true) => copy_tree(&item.source, &copy, &root, control)?,
+            (None, false) => download_tree(source, &copy, control)?,
+            (Some(archive), true) => archive.unpack(&item.source, &copy, resources, control)?,
+            (Some(archive), false) => {
+                let packed = copy.with_added_extension("packed");
+                download_tree(source, &packed, control)?;
+                archive
+                    .unpack(&packed, &copy, resources, control)
+                    .map_err(|it| it.about(&item.source))?;
+                storage::remove(&packed, false)?;
+            }
         }
         for entry in WalkDir::new(&copy) {
             let entry = entry.map_err(describe)?;
@@ -218,6 +230,28 @@ fn without_dots(path: &Path) -> PathBuf {
     path.components()
         .filter(|part| *part != Component::CurDir)
         .collect()
+}
+
+fn download_tree(source: Entry, target: &Path, control: &Control) -> Result<()> {
+    let download = |file: Entry, path: &Path| {
+        storage::create_parents(path)?;
+        let mut copy = storage::create(path, &control.cancel)?;
+        let mut bytes = Input::of(file)
+            .open_file()?
+            .into_plain_source(&control.cancel);
+        pipemill_codecs::copy(&mut bytes, &mut copy)?;
+        copy.publish(false)
+    };
+    if source.kind != Kind::Folder {
+        return download(source, target);
+    }
+    storage::create_folder(target)?;
+    for file in storage::files_under(&source.path, Links::Listed, |_| true) {
+        let file = file?;
+        let path = target.join(file.path.strip_prefix(&source.path).unwrap_or(&file.path));
+        download(file, &path)?;
+    }
+    Ok(())
 }
 
 /// Copies a file or a folder, through links. A folder may hold the workspace, which is left out.

@@ -59,7 +59,12 @@ impl SetAside {
         Ok(Some(Self {
             count_max: *count_max,
             context: context.clone(),
-            destination: Destination::open(&output, job.inputs.iter().map(AsRef::as_ref), None)?,
+            destination: Destination::open(
+                context,
+                &output,
+                job.inputs.iter().map(AsRef::as_ref),
+                None,
+            )?,
             terminator: job.terminator,
             rows: Rows { by_chunk, count }.into(),
         }))

@@ -89,7 +89,7 @@ impl<'a> Ordered<'a> {
     }
 
     fn has_parts(&self) -> bool {
-        self.destination.folder().is_some()
+        self.destination.staging_dir().is_some()
     }
 
     fn part_number(&self, unit: usize) -> usize {
@@ -186,10 +186,7 @@ impl<'a> Ordered<'a> {
     }
 
     fn finish(&self, mut turn: Turn) -> Result<()> {
-        let is_lazy = self
-            .destination
-            .folder()
-            .is_some_and(|folder| folder.is_lazy);
+        let is_lazy = self.destination.is_lazy();
         if turn.sink.is_some() || !is_lazy || self.resumed.contains_key(&turn.part) {
             return Ok(self.sink(&mut turn)?.finish()?);
         }
