@@ -15,6 +15,7 @@ use crate::read::Reader;
 use crate::resources::{Budget, CutRule, Resources};
 use crate::resume::{State, Topic};
 use crate::spool::SpoolSpace;
+use crate::spread::{Pieces, Portion};
 use crate::storage::Traffic;
 use crate::trace::Stage;
 
@@ -37,6 +38,9 @@ pub struct Services {
     pub(crate) guardian: Guardian,
     pub(crate) staging_dir: OnceLock<PathBuf>,
     pub(crate) state: Option<Arc<State>>,
+    pub(crate) portion: Portion,
+    /// Set where other processes have done the encoding.
+    pub(crate) pieces: OnceLock<Pieces>,
     failure: Mutex<Option<Error>>,
 }
 
@@ -64,11 +68,25 @@ impl Context {
             spool_space: SpoolSpace::new(budget.spool_bytes, &tmp_dir, &control.counters),
             guardian: Guardian::new(&control.cancel),
             staging_dir: OnceLock::new(),
+            portion: Portion::default(),
+            pieces: OnceLock::new(),
             failure: Mutex::new(None),
             state,
             tmp_dir,
             budget,
         })))
+    }
+
+    /// For a process that does only a `portion` of its job.
+    pub(crate) fn of_portion(
+        portion: Portion,
+        resources: &Resources,
+        budget: Budget,
+        control: &Control,
+    ) -> Result<Self> {
+        let mut context = Self::new(resources, budget, control, None)?;
+        Arc::get_mut(&mut context.0).expect("it is new").portion = portion;
+        Ok(context)
     }
 
     /// The folder that becomes the output if the job succeeds, where the output is a folder.

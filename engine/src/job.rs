@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use pipemill_codecs::Codec;
+use pipemill_codecs::{Bytes, Codec};
 
 use crate::archive::{self, PerFile, PerFileTarget};
 use crate::context::Context;
@@ -64,21 +64,7 @@ impl Job {
     /// Runs the job to its end. On failure no child is left, and no file under the output's name.
     pub fn run(&self, control: &Control) -> Result<()> {
         self.validate()?;
-        let encode_bytes = self
-            .output
-            .encoding
-            .map_or(0, |encoding| encoding.lane_bytes());
-        let budget = Budget::new(
-            &self.resources,
-            encode_bytes,
-            self.decode_lane_bytes(),
-            self.is_remote(),
-        )?;
-        let budget = if self.reduce.is_some() {
-            budget.sorting()
-        } else {
-            budget
-        };
+        let budget = self.budget()?;
         let state = self.resume.as_ref().zip(self.output.target.path());
         let state = state.map(|(resume, path)| State::open(self, resume, path, budget.cut_rule()));
         let state = state.transpose()?.map(Arc::new);
@@ -89,6 +75,24 @@ impl Job {
             let _ = state.remove();
         }
         result
+    }
+
+    pub(crate) fn budget(&self) -> Result<Budget> {
+        let encode_bytes = self
+            .output
+            .encoding
+            .map_or(0, |encoding| encoding.lane_bytes());
+        let budget = Budget::new(
+            &self.resources,
+            encode_bytes,
+            self.decode_lane_bytes(),
+            self.is_remote(),
+        )?;
+        Ok(if self.reduce.is_some() {
+            budget.sorting()
+        } else {
+            budget
+        })
     }
 
     fn run_in(&self, context: &Context) -> Result<()> {
@@ -135,7 +139,7 @@ impl Job {
         destination.publish()
     }
 
-    fn map_only(
+    pub(crate) fn map_only(
         &self,
         context: &Context,
         destination: &Destination,
@@ -169,19 +173,29 @@ impl Job {
     ) -> Result<()> {
         let shuffle = Shuffle::new(context, self, reduce, budget);
         shuffle.gather(|gather| plan.run(gather))?;
+        self.reduce_into(context, shuffle, destination, plan.header())
+    }
 
+    pub(crate) fn reduce_into(
+        &self,
+        context: &Context,
+        shuffle: Shuffle<'_>,
+        destination: &Destination,
+        header: Bytes,
+    ) -> Result<()> {
+        let reduce = shuffle.reduce;
         let deliveries = deliveries(reduce.step.as_ref(), self.retries > 0);
         let ordered = Ordered::new(
             context,
             destination,
             reduce.partition_count,
             deliveries,
-            plan.header(),
+            header,
         )?;
         shuffle.reduce(&ordered, self.retries)
     }
 
-    fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         self.resources.validate()?;
         self.reduce.as_ref().map_or(Ok(()), Reduce::validate)?;
         let is_unordered = matches!(self.map.chunking, Chunking::Unordered);

@@ -68,6 +68,7 @@ mod resume;
 mod shell;
 mod sort;
 mod spool;
+pub mod spread;
 mod step;
 pub mod storage;
 mod trace;

@@ -126,8 +126,8 @@ impl<'a> Task<'a> {
         Self {
             context,
             role,
-            number,
-            attempt: 0,
+            number: context.portion.first_unit + number,
+            attempt: context.portion.attempt,
             spans: &[],
             has_one_file: false,
             excerpt: None,

@@ -3,6 +3,7 @@
 mod allocator;
 mod archive;
 mod bench;
+mod cluster;
 mod console;
 mod generate;
 mod options;
@@ -58,6 +59,9 @@ enum Command {
     /// Make man pages or shell completions
     #[command(subcommand, before_help = generate::EXAMPLES)]
     Generate(generate::Generated),
+    /// One task of a job on a cluster; Hadoop runs this
+    #[command(hide = true)]
+    Task(cluster::task::TaskOptions),
 }
 
 /// The arguments as they would be with the program under its own name.
@@ -106,6 +110,7 @@ fn main() -> ExitCode {
         Command::Run(options) => run::main(options, &matches),
         Command::Bench(options) => bench::main(options),
         Command::Streaming(options) => streaming::main(options),
+        Command::Task(options) => cluster::task::main(options),
         Command::Generate(wanted) => generate::main(wanted, Cli::command()),
     }
 }

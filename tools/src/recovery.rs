@@ -82,6 +82,15 @@ impl RecoveryOptions {
         timeout.filter(|timeout| !timeout.is_zero())
     }
 
+    /// The options that only one machine can follow, and whether each was given.
+    pub fn local_only(&self) -> [(&'static str, bool); 3] {
+        [
+            ("--resume", self.resume.is_some()),
+            ("--find-bad", self.find_bad.is_some()),
+            ("--skip-bad", self.skip_bad.is_some()),
+        ]
+    }
+
     pub fn bad_lines(&self) -> Option<BadLines> {
         let skip = self.skip_bad.clone().map(|path| BadLines::Skip {
             path,

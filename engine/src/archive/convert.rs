@@ -168,8 +168,14 @@ impl<'a> Converter<'a> {
         &self,
         conversion: &Conversion<'_>,
         stored: Stored,
-        sink: impl Sink,
+        mut sink: impl Sink,
     ) -> Result<Option<Flaw>> {
+        if let Some(pieces) = self.run.context.pieces.get()
+            && pieces.copy_into(self.run.context, &conversion.original.entry, &mut sink)?
+        {
+            sink.finish()?;
+            return Ok(None);
+        }
         let mut content =
             self.run
                 .content(conversion.original.path(), conversion.codec, stored.source);

@@ -11,6 +11,8 @@ use crate::step::Role;
 /// How many different counters a job's programs may report. Hadoop allows 120.
 pub const USER_COUNTERS_MAX: usize = 100_000;
 
+const ROLES: [Role; 3] = [Role::Mapper, Role::Combiner, Role::Reducer];
+
 /// What the framework counts.
 #[derive(Debug, Default)]
 pub struct Tally {
@@ -123,6 +125,26 @@ impl Totals {
         check_count(&user)
     }
 
+    /// All that has been counted, for another process to [`import`](Self::import).
+    pub fn export(&self) -> Vec<(u64, Vec<u8>)> {
+        let mut reported = lock(&self.user).clone();
+        let export = |role| {
+            let (phase, reported) = (self.of(role), std::mem::take(&mut reported));
+            let note = note(role, &phase.tally, &reported);
+            (phase.launched_attempts.get(), note)
+        };
+        ROLES.map(export).into()
+    }
+
+    /// Adds what another process has counted.
+    pub fn import(&self, exported: &[(u64, Vec<u8>)]) -> Result<()> {
+        for (phase, (launched_count, note)) in self.phases.iter().zip(exported) {
+            phase.launched_attempts.add(*launched_count);
+            self.recall(note)?;
+        }
+        Ok(())
+    }
+
     /// Commits the attempt that [`note`] described.
     pub(super) fn recall(&self, note: &[u8]) -> Result<()> {
         let mut lines = note.split(|byte| *byte == b'\n');
@@ -132,8 +154,7 @@ impl Totals {
             .unwrap_or_default()
             .split(|byte| *byte == b' ')
             .filter_map(number);
-        let role =
-            [Role::Mapper, Role::Combiner, Role::Reducer][numbers.next().unwrap_or(0) as usize % 3];
+        let role = ROLES[numbers.next().unwrap_or(0) as usize % 3];
         let tally = Tally::default();
         tally
             .counters()

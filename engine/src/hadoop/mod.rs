@@ -28,7 +28,7 @@ pub use record::value::{Class, Classes};
 pub use record::xml::XmlMarkers;
 pub use sequence::CODEC_CLASSES;
 pub use spec::*;
-pub use task::{Shipped, Workspace};
+pub use task::{Shipped, Workspace, download_tree};
 
 use task::Tasks;
 

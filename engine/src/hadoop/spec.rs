@@ -36,6 +36,14 @@ pub struct Streaming {
 }
 
 impl Streaming {
+    /// How many splits the whole job has.
+    pub(super) fn split_count(&self) -> usize {
+        match self.programs.site {
+            Site::Task { split_count, .. } => split_count,
+            _ => self.splits.len(),
+        }
+    }
+
     /// The attempts of whichever phase has more.
     pub(super) fn attempts_max(&self) -> u32 {
         let reduce = self
@@ -210,4 +218,25 @@ pub struct Programs {
     pub ignores_exit_status: bool,
     /// How long one may go without reading or writing anything.
     pub timeout: Option<Duration>,
+    /// Which of them this process runs.
+    pub site: Site,
+}
+
+/// Where a job's programs run.
+#[derive(Clone, Debug, Default)]
+pub enum Site {
+    /// All of them here.
+    #[default]
+    Here,
+    /// On other machines, so they are not looked for on this one.
+    Elsewhere,
+    /// This is one task of a job that is [spread](crate::spread).
+    Task {
+        /// What the ids of the job and its tasks share, such as `1700000000000_0001`.
+        stamp: String,
+        /// How many splits the whole job has.
+        split_count: usize,
+        /// Whether it reduces.
+        is_reduce: bool,
+    },
 }

@@ -162,6 +162,21 @@ impl Cutter {
     }
 }
 
+/// The line ends inside input `index` that cut it into stretches of about `target_bytes`. Only a
+/// large plain file has any.
+pub fn line_cuts(opener: &Opener<'_>, index: usize, target_bytes: u64) -> Result<Vec<u64>> {
+    let (opened, mut cuts) = (opener.open(index, &Cancel::default())?, Vec::new());
+    if let (Body::File(mut uncut, _), false) = (opened.body, opened.is_utf16) {
+        while let cut = line_end(opener, &uncut, target_bytes)?
+            && cut < uncut.range.end
+        {
+            cuts.push(cut);
+            uncut.range.start = cut;
+        }
+    }
+    Ok(cuts)
+}
+
 /// The offset just past the first terminator that makes a chunk of at least `target_bytes`.
 fn line_end(opener: &Opener<'_>, uncut: &FileRange, target_bytes: u64) -> Result<u64> {
     let context = opener.context;

@@ -22,10 +22,10 @@ pub use bad_lines::BadLines;
 pub(crate) use bad_lines::SetAside;
 use bad_lines::Sieve;
 use chunk::Chunk;
+pub(crate) use cut::line_cuts;
 pub(crate) use filter::LfConverter;
 use filter::WithoutHeader;
-use open::Opener;
-pub(crate) use open::{UTF8_BOM, UTF16_BOMS};
+pub(crate) use open::{Opener, UTF8_BOM, UTF16_BOMS};
 use schedule::{Claimed, Schedule};
 
 use crate::context::Context;
@@ -112,8 +112,8 @@ impl<'a> Plan<'a> {
             sieve: Sieve::default(),
             set_aside,
         };
-        if let Some((index, lines)) = plan.opener.first_header()? {
-            let spans = [Span::whole(&job.inputs[index])];
+        if let Some((input, lines)) = plan.opener.first_header()? {
+            let spans = [Span::whole(&input)];
             plan.header = retried(plan.task(0, &spans), job.retries, |task| {
                 let feed = plan.opener.converted(Feed::new(context, lines.clone()));
                 let mut printed = Vec::new();
@@ -139,7 +139,10 @@ impl<'a> Plan<'a> {
 
     /// What belongs on top of the output, and has been taken off every task's.
     pub fn header(&self) -> Bytes {
-        self.header.clone()
+        match self.context.portion.is_preceded {
+            true => Bytes::new(),
+            false => self.header.clone(),
+        }
     }
 
     /// Maps all the input into `gather`.
@@ -243,7 +246,8 @@ impl<'a> Plan<'a> {
     ) -> Result<()> {
         let task = self.task(number, &chunk.spans);
         // As in a shell pipeline, the mapper runs once even if there is no input at all.
-        let is_only_run = number == 0 && self.header.is_empty() && !self.opener.has_input_after(0);
+        let is_first = number == 0 && !self.context.portion.is_preceded;
+        let is_only_run = is_first && self.header.is_empty() && !self.opener.has_input_after(0);
         if chunk.is_empty() && !(is_only_run && place.unit == 0) {
             return gather.attempt(&task, place)?.commit(ticket);
         }
@@ -257,7 +261,7 @@ impl<'a> Plan<'a> {
 /// The mapper, less the header.
 impl Step for Plan<'_> {
     fn run(&self, task: &Task<'_>, feed: Feed<'_>, output: &mut dyn Sink) -> Result<()> {
-        let mut output = WithoutHeader::new(self.header(), task, output);
+        let mut output = WithoutHeader::new(self.header.clone(), task, output);
         self.job.map.step.run(task, feed, &mut output)?;
         output.check_complete()
     }

@@ -59,6 +59,9 @@ pub struct Opener<'a> {
 impl<'a> Opener<'a> {
     pub fn new(context: &'a Context, job: &'a Job) -> Self {
         let mut bytes_after = vec![0; job.inputs.len()];
+        if let Some(last) = bytes_after.last_mut() {
+            *last = context.portion.is_followed.into();
+        }
         for index in (1..job.inputs.len()).rev() {
             bytes_after[index - 1] =
                 bytes_after[index] + job.inputs[index].size_bytes().unwrap_or(1);
@@ -88,7 +91,11 @@ impl<'a> Opener<'a> {
     }
 
     /// The first input that has a header, and that header.
-    pub fn first_header(&self) -> Result<Option<(usize, Bytes)>> {
+    pub fn first_header(&self) -> Result<Option<(Arc<Input>, Bytes)>> {
+        if let Some((input, header)) = &self.context.portion.header {
+            let header = self.first_header.get_or_init(|| header.clone());
+            return Ok(Some((Arc::clone(input), header.clone())));
+        }
         for index in (0..self.job.inputs.len()).take_while(|_| self.job.map.header_lines > 0) {
             let opened = self.open(index, &self.early_abandon)?;
             if !opened.header.is_empty() {
@@ -97,7 +104,7 @@ impl<'a> Opener<'a> {
                     .get_or_init(|| opened.header.clone())
                     .clone();
                 *lock(&self.early) = Some((index, opened));
-                return Ok(Some((index, header)));
+                return Ok(Some((Arc::clone(&self.job.inputs[index]), header)));
             }
         }
         Ok(None)
@@ -161,13 +168,19 @@ impl<'a> Opener<'a> {
                     &mut Peeked::new(file.read_at(context, 0, UTF8_BOM.len())?),
                 )?
             };
-            context.control.counters.input_bytes.add(offset);
+            let window = context.portion.window(index, self.job.inputs.len());
+            let counters = &context.control.counters;
+            counters
+                .input_bytes
+                .add(offset.saturating_sub(window.start));
+            let offset = offset.max(window.start);
             let terminator = [self.job.terminator];
-            let is_joining = is_followed && !is_utf16 && offset < file.size_bytes();
+            let has_last_line = offset < file.size_bytes() && window.end == u64::MAX;
+            let is_joining = is_followed && !is_utf16 && has_last_line;
             let lacks_end =
                 is_joining && file.read_at(context, file.size_bytes() - 1, 1)? != terminator[..];
             let supplied = Bytes::copy_from_slice(&terminator[..usize::from(lacks_end)]);
-            let body = Body::File(file.range(offset..u64::MAX), supplied);
+            let body = Body::File(file.range(offset..window.end), supplied);
             return Ok(Opened {
                 taken: self.taken(offset),
                 header,

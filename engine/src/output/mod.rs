@@ -15,7 +15,8 @@ use std::sync::Arc;
 use pipemill_codecs::{Bytes, Codec, Encoding, Sink};
 
 use claim::{Claim, folder_of};
-use folder::{StagedFolder, part_name};
+use folder::StagedFolder;
+pub(crate) use folder::part_name;
 pub(crate) use ordered::{Deliveries, Ordered};
 use remote::RemoteOutput;
 use writer::{Writer, encoded};
@@ -211,25 +212,38 @@ impl Destination {
                 header,
             )?));
         }
-        let name = part_name(number, count, self.encoding);
-        let local =
-            |file, path| encoded(context, self.encoding, Writer::counted(context, file, path));
-        let mut sink = match &self.form {
-            Form::InPlace(file, path) => local(Arc::clone(file), path.as_path()),
-            Form::File(claim) => local(Arc::clone(&claim.file), &claim.target),
-            Form::Folder(folder) => {
-                let (path, name) = (folder.staging.join(&name), folder.target().join(name));
-                let file = File::create(path).doing("create", &name)?;
-                encoded(
-                    context,
-                    self.encoding,
-                    Writer::counted(context, file.into(), &name),
-                )
-            }
-            Form::Remote(remote) => encoded(context, self.encoding, remote.part(&name)?),
-        };
+        let (number, count) = context.portion.part((number, count));
+        let stored = self.stored_part(context, &part_name(number, count, self.encoding))?;
+        let mut sink = encoded(context, self.encoding, stored);
         sink.push(header)?;
         Ok(Box::new(sink))
+    }
+
+    /// Starts the file `name` of a folder, or else the output itself, for bytes as they are stored.
+    pub fn stored_part(&self, context: &Context, name: &Path) -> Result<Box<dyn Sink>> {
+        let local = |file, path: &Path| Box::new(Writer::counted(context, file, path));
+        Ok(match &self.form {
+            Form::InPlace(file, path) => local(Arc::clone(file), path),
+            Form::File(claim) => local(Arc::clone(&claim.file), &claim.target),
+            Form::Folder(folder) => {
+                let (path, shown) = (folder.staging.join(name), folder.target().join(name));
+                if name.iter().count() > 1 {
+                    storage::create_parents(&path)?;
+                }
+                local(File::create(path).doing("create", &shown)?.into(), &shown)
+            }
+            Form::Remote(remote) => Box::new(remote.part(name)?),
+        })
+    }
+
+    /// Makes `file` the file `name` of a folder, if its store can move it there, and says so.
+    pub fn adopt(&self, name: &Path, file: &Path) -> Result<bool> {
+        match &self.form {
+            Form::Remote(remote) if storage::is_same_store(file, &remote.target)? => {
+                remote.adopt(name, file).map(|()| true)
+            }
+            _ => Ok(false),
+        }
     }
 
     /// Removes what a failed attempt wrote of a part.

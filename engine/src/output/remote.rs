@@ -133,8 +133,24 @@ impl RemoteOutput {
         }
     }
 
+    /// The same, in a folder that exists.
+    fn make_place(&self, name: &Path) -> Result<PathBuf> {
+        let path = self.place_of(name);
+        if name.iter().count() > 1 {
+            storage::create_parents(&path)?;
+        }
+        Ok(path)
+    }
+
+    /// Takes `file`, which is on the same store, for the file `name` of a folder.
+    pub fn adopt(&self, name: &Path, file: &Path) -> Result<()> {
+        let path = self.make_place(name)?;
+        lock(&self.finished).insert(path.clone(), Upload::of_file(file, &path));
+        Ok(())
+    }
+
     fn start(&self, name: &Path) -> Result<Part> {
-        let (path, traffic) = (self.place_of(name), &self.context.traffic);
+        let (path, traffic) = (self.make_place(name)?, &self.context.traffic);
         Ok(Part {
             upload: Some(Upload::new(&path, self.old_file.as_ref(), traffic)?),
             is_alone: self.folder.is_none(),
@@ -162,9 +178,6 @@ impl RemoteOutput {
         for file in files {
             let file = Input::of(file?);
             let name = file.path.strip_prefix(path).unwrap_or(&file.path);
-            if name.iter().count() > 1 {
-                storage::create_parents(&self.place_of(name))?;
-            }
             let source = file.open_file()?.range(0..u64::MAX);
             let mut part = self.start(name)?;
             copy(

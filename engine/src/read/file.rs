@@ -78,7 +78,7 @@ impl OpenFile {
     }
 
     /// All of it, for work that comes before a job and its lanes.
-    pub(crate) fn into_plain_source(self, cancel: &Cancel) -> Box<dyn Source> {
+    pub fn into_plain_source(self, cancel: &Cancel) -> Box<dyn Source> {
         match self.backing() {
             Backing::Remote(file) => {
                 Box::new(file.download(0..u64::MAX, &Traffic::for_one_stream(cancel)))

@@ -2,6 +2,7 @@
 //! reducer.
 
 mod combine;
+mod exchange;
 mod shuffle;
 #[cfg(test)]
 mod tests;

@@ -14,15 +14,17 @@ use crate::error::Result;
 use crate::feed::Feed;
 use crate::gather::{Gather, Place, restore_task, run_task};
 use crate::job::Job;
-use crate::sort::{Cursors, Frame, Keying, Records, SortBudget, Sorter, Store, Tabulate};
+use crate::sort::{Cursors, Frame, Keying, Records, SortBudget, Sorted, Sorter, Store, Tabulate};
 use crate::step::{Role, Task};
 
 pub(crate) struct Shuffle<'a> {
     job: &'a Job,
-    reduce: &'a Reduce,
-    store: Arc<Store>,
+    pub reduce: &'a Reduce,
+    pub(super) store: Arc<Store>,
     keying: Keying,
-    sorter: Sorter,
+    pub(super) sorter: Sorter,
+    /// Whether the sorter folds records for the built-in functions.
+    pub(super) is_folding: bool,
 }
 
 impl<'a> Shuffle<'a> {
@@ -37,6 +39,7 @@ impl<'a> Shuffle<'a> {
             job,
             reduce,
             sorter: Sorter::new(&store, tabulate).kept(),
+            is_folding: matches!(reduce.combine, Some(Combine::Aggregate(_))),
             store,
             keying,
         }
@@ -60,16 +63,22 @@ impl<'a> Shuffle<'a> {
         })
     }
 
-    /// Reduces each partition into a unit of `output`, trying again up to `retries` times.
-    pub fn reduce(self, output: &dyn Gather, retries: u32) -> Result<()> {
+    /// Ends the gathering.
+    pub(super) fn take_sorted(&self) -> Sorted {
         self.store.end_intake();
-        let (context, sorted) = (&self.store.context, self.sorter.take());
-        let counters = &context.control.counters;
-        counters.reduce_input_records.add(sorted.record_count());
-        if let Some(Combine::Aggregate(_)) = self.reduce.combine {
+        let (counters, sorted) = (&self.store.context.control.counters, self.sorter.take());
+        if self.is_folding {
             counters.combine_input_records.add(sorted.input_count);
             counters.combine_output_records.add(sorted.record_count());
         }
+        sorted
+    }
+
+    /// Reduces each partition into a unit of `output`, trying again up to `retries` times.
+    pub fn reduce(self, output: &dyn Gather, retries: u32) -> Result<()> {
+        let (context, sorted) = (&self.store.context, self.take_sorted());
+        let counters = &context.control.counters;
+        counters.reduce_input_records.add(sorted.record_count());
         let partition_count = self.reduce.partition_count;
         let slot_count = context.budget.slot_count.min(partition_count);
         counters.begin_reduce(sorted.record_bytes(), partition_count);

@@ -78,10 +78,11 @@ impl Step for Shell {
         let file = task
             .spans
             .first()
-            .filter(|span| task.has_one_file && !span.input.is_stdin());
+            .filter(|_| task.has_one_file)
+            .and_then(|span| task.context.portion.name_of(&span.input));
         for variable in INPUT_FILE_VARIABLES {
             match file {
-                Some(span) => command.env(variable, &span.input.path),
+                Some(name) => command.env(variable, name),
                 None => command.env_remove(variable),
             };
         }

@@ -132,7 +132,7 @@ pub fn create_folder(folder: &Path) -> Result<()> {
 }
 
 /// The same, and no less private than `model`.
-pub(crate) fn create_folder_like(folder: &Path, model: Option<&Entry>) -> Result<()> {
+pub fn create_folder_like(folder: &Path, model: Option<&Entry>) -> Result<()> {
     on_store("create", folder, |store| store.create_folder(folder, model))
 }
 

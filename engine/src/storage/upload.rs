@@ -50,6 +50,16 @@ impl Upload {
         })
     }
 
+    /// One that is finished already, as `file` on the same store. Publishing moves that.
+    pub(crate) fn of_file(file: &Path, path: &Path) -> Self {
+        Self {
+            draft: Box::new(Move(file.to_owned(), path.to_owned())),
+            path: path.to_owned(),
+            is_finished: true,
+            is_synced: false,
+        }
+    }
+
     /// Finishes it, and frees its memory while it waits to be published.
     pub(crate) fn park(&mut self) -> Result<()> {
         self.finish()?;
@@ -85,6 +95,26 @@ impl Sink for Upload {
             self.is_finished = true;
         }
         Ok(())
+    }
+}
+
+/// A file, and the name that it is to get.
+struct Move(PathBuf, PathBuf);
+
+impl Draft for Move {
+    fn push(&mut self, _: Bytes) -> io::Result<()> {
+        Err(ErrorKind::Unsupported.into())
+    }
+
+    fn finish(&mut self, _: bool) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn publish(self: Box<Self>, may_replace: bool) -> io::Result<()> {
+        if may_replace && super::status(&self.1)?.is_some() {
+            remove(&self.1, false)?;
+        }
+        Ok(super::rename(&self.0, &self.1)?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! `compress`, `decompress`, `cat` and `test`, and bzip2's three names for them.
 
 mod levels;
+mod on_cluster;
 mod options;
 mod tally;
 
@@ -17,6 +18,7 @@ use pipemill_engine::{
 };
 
 pub use levels::spell_out_long_levels;
+pub use on_cluster::Described;
 pub use options::{ArchiveOptions, examples, fit_help};
 use tally::Tally;
 
@@ -55,8 +57,15 @@ pub fn main(action: Action, options: ArchiveOptions) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let control = Control::new(tally.clone());
-    match job(action, &options, &tally).and_then(|job| options.shared.session().run(&job, &control))
-    {
+    let run = || {
+        let cluster = on_cluster::settings(action, &options)?;
+        let (job, session) = (job(action, &options, &tally)?, options.shared.session());
+        match cluster {
+            None => session.run(&job, &control),
+            Some(settings) => on_cluster::run(settings, &job, &session, &control),
+        }
+    };
+    match run() {
         Ok(()) | Err(Error::FilesFailed(_)) => tally.summary(&control.counters),
         Err(error) => tally.fail(&error),
     }

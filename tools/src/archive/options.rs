@@ -8,6 +8,7 @@ use pipemill_codecs::{Codec, Encoding};
 
 use super::Action;
 use super::levels::LevelFlags;
+use crate::cluster::ClusterOptions;
 use crate::options::{CodecOptions, SharedOptions};
 use crate::units::parse_duration;
 
@@ -116,6 +117,9 @@ pub struct ArchiveOptions {
     levels: LevelFlags,
 
     #[command(flatten)]
+    pub cluster: ClusterOptions,
+
+    #[command(flatten)]
     pub shared: SharedOptions,
 
     /// Set when linked as bzip2, bunzip2 or bzcat
@@ -167,7 +171,10 @@ pub fn fit_help(action: Action) -> impl Fn(Arg) -> Arg {
                 matches!(action, Action::Cat | Action::Test)
             }
             "recursive" => action == Action::Cat,
-            _ => action != Action::Compress && option.get_help_heading() == Some("Compression"),
+            _ => {
+                action != Action::Compress
+                    && matches!(option.get_help_heading(), Some("Compression" | "Cluster"))
+            }
         };
         if is_unused { option.hide(true) } else { option }
     }

@@ -11,7 +11,7 @@ use pipemill_engine::{Resume, Shell};
 use super::RunOptions;
 use crate::recovery::{command_line, range_text};
 
-const PROGRAMS: [&str; 3] = ["map", "combiner", "reduce"];
+pub const PROGRAMS: [&str; 3] = ["map", "combiner", "reduce"];
 
 /// The options that may differ when a job is resumed. The engine looks at the codec itself.
 const FREE: [&str; 18] = [
@@ -46,7 +46,7 @@ const MAPPING: [&str; 6] = [
 ];
 
 /// The options that the user wrote, by long name, with their values.
-fn given(matches: &ArgMatches) -> Vec<(String, Vec<OsString>)> {
+pub fn given(matches: &ArgMatches) -> Vec<(String, Vec<OsString>)> {
     let command = RunOptions::augment_args(Command::new("run"));
     let options = command.get_arguments().filter_map(|option| {
         let id = option.get_id().as_str();

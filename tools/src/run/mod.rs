@@ -1,6 +1,7 @@
 //! `pipemill run`: the shell pipeline, faster.
 
 mod again;
+mod on_cluster;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -10,9 +11,12 @@ use std::sync::Arc;
 
 use clap::{ArgGroup, ArgMatches, Args, ValueEnum};
 use pipemill_engine::{
-    Chunking, Control, Error, Folder, Job, Output, Result, Role, Shell, Target, list,
+    Chunking, Control, Error, Folder, Input, Job, Output, Result, Role, Shell, Target, list,
 };
 
+pub use on_cluster::Described;
+
+use crate::cluster::ClusterOptions;
 use crate::console::Console;
 use crate::options::{CodecOptions, SharedOptions};
 use crate::recovery::{self, RecoveryOptions};
@@ -100,6 +104,17 @@ pub struct RunOptions {
     recovery: RecoveryOptions,
 
     #[command(flatten)]
+    cluster: ClusterOptions,
+
+    /// Ship this file or folder to each task, besides those that the commands name; may be repeated
+    #[arg(long, value_name = "PATH", help_heading = "Cluster")]
+    file: Vec<PathBuf>,
+
+    /// Print what would be submitted, and change nothing
+    #[arg(long, help_heading = "Cluster")]
+    dry_run: bool,
+
+    #[command(flatten)]
     shared: SharedOptions,
 }
 
@@ -150,30 +165,29 @@ pub fn main(options: RunOptions, matches: &ArgMatches) -> ExitCode {
 }
 
 fn run(options: &RunOptions, matches: &ArgMatches, console: Console) -> Result<()> {
+    let cluster = on_cluster::settings(options)?;
     let listing = match &options.inputs[..] {
         [] => list(&["-"])?,
         names => list(names)?,
     };
-    let mut job = Job::new(listing.inputs);
-    let mapper = options.shell(options.map.as_ref().unwrap_or(&"cat".into()))?;
-    job.map.chunking = options.chunking(&mapper, console);
-    job.map.step = Arc::new(mapper);
-    job.reduce = options.sort.reduce(|command| options.shell(command))?;
-    job.map.drops_bom = job.reduce.is_some();
-    job.map.header_lines = options.header.unwrap_or(0);
-    job.map.normalises_line_ends = options.line_ends == LineEnds::Lf;
-    job.terminator = if options.zero_terminated { 0 } else { b'\n' };
-    job.output = options.output()?;
-    job.retries = options.recovery.retries;
-    job.bad_lines = options.recovery.bad_lines();
+    let mut job = options.job(listing.inputs, console)?;
     job.resume = options
         .recovery
         .resume
         .map(|force| again::resume(matches, force.is_some()));
-    job.resources = options.shared.resources();
 
     let control = Control::new(Arc::new(console));
-    options.shared.session().run(&job, &control)?;
+    let session = options.shared.session();
+    match cluster {
+        None => session.run(&job, &control)?,
+        Some(settings) => {
+            let submission = on_cluster::submission(settings, options, matches, console)?;
+            if options.dry_run {
+                return submission.print(&job);
+            }
+            session.attend(&control, |_| submission.run(&job, &control))?;
+        }
+    }
 
     let skipped = (listing.skipped_count > 0).then(|| {
         format!(
@@ -189,6 +203,23 @@ fn run(options: &RunOptions, matches: &ArgMatches, console: Console) -> Result<(
 }
 
 impl RunOptions {
+    fn job(&self, inputs: Vec<Input>, console: Console) -> Result<Job> {
+        let mut job = Job::new(inputs);
+        let mapper = self.shell(self.map.as_ref().unwrap_or(&"cat".into()))?;
+        job.map.chunking = self.chunking(&mapper, console);
+        job.map.step = Arc::new(mapper);
+        job.reduce = self.sort.reduce(|command| self.shell(command))?;
+        job.map.drops_bom = job.reduce.is_some();
+        job.map.header_lines = self.header.unwrap_or(0);
+        job.map.normalises_line_ends = self.line_ends == LineEnds::Lf;
+        job.terminator = if self.zero_terminated { 0 } else { b'\n' };
+        job.output = self.output()?;
+        job.retries = self.recovery.retries;
+        job.bad_lines = self.recovery.bad_lines();
+        job.resources = self.shared.resources();
+        Ok(job)
+    }
+
     fn shell(&self, command: &OsString) -> Result<Shell> {
         // An unset variable in a script would otherwise give an empty output and success.
         if command.as_bytes().trim_ascii().is_empty() {

@@ -11,7 +11,7 @@ use super::typos::option_advice;
 
 pub struct Arguments {
     /// In the order given. An option that takes nothing has an empty value.
-    given: Vec<(Opt, Vec<u8>)>,
+    pub given: Vec<(Opt, Vec<u8>)>,
     /// Words that belong to no option.
     pub operands: Vec<Vec<u8>>,
 }

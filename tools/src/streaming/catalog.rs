@@ -62,6 +62,10 @@ sections! {
         SKIP_BAD "pipemill.skip-bad" Absent, "" "Set such lines aside in this file, and finish the job";
         MAX_BAD "pipemill.max-bad" Absent, "100" "How many lines may be set aside";
         MOUNT "pipemill.mount" Absent, "" "`PREFIX=PATH,…` maps URIs such as `afs://name` onto local paths";
+        ON "pipemill.on" Absent, "local" "`hadoop` submits the job to YARN, as in [On a cluster](cluster.md)";
+        TASK_SIZE "pipemill.task-size" Absent, "" "There, about how much input each task gets; by default `256M`";
+        STAGING "pipemill.staging" Absent, "" "There, a folder for the job's temporary files; by default your home on HDFS";
+        DRY_RUN "pipemill.dry-run" Absent, "false" "Print what would be submitted, and change nothing";
         EXACT "pipemill.hadoop.exact" Absent, "false" "Turns off differences 1 and 2, so that outputs can be compared with `cmp`";
     }
     "Input" {

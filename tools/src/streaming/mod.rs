@@ -11,6 +11,7 @@ mod conf;
 mod formats;
 mod locations;
 mod manual;
+mod on_cluster;
 mod options;
 mod phases;
 mod programs;
@@ -33,9 +34,11 @@ use pipemill_engine::{Control, Error, Result};
 
 use arguments::Arguments;
 pub use manual::usage;
+pub use on_cluster::Described;
 use options::Opt;
 pub use options::{OPTIONS, Takes};
 use properties::Properties;
+pub use properties::user_name;
 
 use crate::console::{Console, Verbosity};
 use crate::report::ReportFile;

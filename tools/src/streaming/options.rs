@@ -1,6 +1,6 @@
 //! The table of options, which the parser, `-help` and the migration page all read.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Opt {
     Input,
     Output,

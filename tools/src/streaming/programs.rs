@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
-use pipemill_engine::hadoop::{Location, Programs, Variables};
+use pipemill_engine::hadoop::{Location, Programs, Site, Variables};
 use pipemill_engine::{Observer, Resources, Result};
 
 use super::arguments::{Arguments, split_at_first};
@@ -126,6 +126,7 @@ pub fn programs(
         timeout: properties
             .positive(&catalog::TIMEOUT)?
             .map(Duration::from_millis),
+        site: Site::Here,
     })
 }
 

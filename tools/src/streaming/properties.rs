@@ -61,6 +61,11 @@ impl Properties {
         Ok(expanded)
     }
 
+    /// Those that another process has worked out.
+    pub fn of(values: &[(String, Vec<u8>)]) -> Self {
+        Self(values.iter().cloned().collect())
+    }
+
     /// Adds the options that stand for properties.
     fn add_options(&mut self, arguments: &Arguments) {
         let modes = [

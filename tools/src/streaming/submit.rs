@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use pipemill_engine::hadoop::{InputFormat, OutputFormat, Streaming, Workspace, list, splits};
+use pipemill_engine::hadoop::{
+    InputFormat, OutputFormat, Site, Streaming, Workspace, list, splits,
+};
 use pipemill_engine::storage::{self, Kind};
-use pipemill_engine::{BadLines, Error, Folder, Observer, Output, Result, Target};
+use pipemill_engine::{BadLines, Error, Folder, Job, Observer, Output, Result, Target};
 
 use super::arguments::Arguments;
 use super::locations::{FileSystems, input_items};
@@ -12,8 +14,8 @@ use super::options::Opt;
 use super::phases::Phases;
 use super::properties::Properties;
 use super::{
-    Failure, Host, Status, again, catalog, classes, formats, invalid, print, programs, shipping,
-    summary,
+    Failure, Host, Status, again, catalog, classes, formats, invalid, on_cluster, print, programs,
+    shipping, summary,
 };
 use crate::recovery::HIDDEN;
 
@@ -60,6 +62,7 @@ pub fn submit(
         print(&properties.iter().map(line).collect::<String>());
     }
 
+    let cluster = on_cluster::settings(arguments, properties)?;
     let mut shipped = shipping::cache_items(arguments, properties, file_systems)?;
     shipped.extend(shipping::local_items(arguments, file_systems)?);
     let phases = Phases {
@@ -84,10 +87,28 @@ pub fn submit(
     let hidden_count;
     (job.inputs, hidden_count) = list(&inputs, subfolders).map_err(&not_submitted)?;
     job.splits = splits(&job.inputs, &job.input_format, sizes, control).map_err(&not_submitted)?;
-    let workspace = Workspace::new(&shipped, &job.resources, control).map_err(&not_submitted)?;
+    let submission = cluster.map(|settings| on_cluster::submission(settings, &phases, &job));
+    let submission = submission.transpose().map_err(&not_submitted)?;
+    let mut unpacked = &shipped[..];
+    if submission.is_some() {
+        (job.programs.site, unpacked) = (Site::Elsewhere, &[]);
+    }
+    let workspace = Workspace::new(unpacked, &job.resources, control).map_err(&not_submitted)?;
 
     let mut prepared = job.prepare(workspace, control)?;
     again::apply(&mut prepared.job, arguments, properties, &shipped)?;
+    if let Some(submission) = &submission
+        && properties.flag(&catalog::DRY_RUN)
+    {
+        return Ok(submission.print(&prepared.job)?);
+    }
+    let run = |job: &Job| match submission {
+        Some(mut submission) => {
+            submission.totals = Some(prepared.totals());
+            submission.run(job, control)
+        }
+        None => run(job),
+    };
     let missing_parents: Vec<_> = output
         .path
         .ancestors()
@@ -127,7 +148,7 @@ pub fn submit(
 }
 
 /// All of the job but its input files.
-fn describe(phases: &Phases<'_>, output: &Path) -> Result<Streaming> {
+pub fn describe(phases: &Phases<'_>, output: &Path) -> Result<Streaming> {
     let Phases {
         arguments,
         properties,

@@ -10,6 +10,7 @@ mod hadoop;
 mod hadoop_random;
 mod hardship;
 mod manual;
+mod on_hadoop;
 mod progress;
 mod remove;
 mod report;

@@ -5,3 +5,4 @@
 #[allow(dead_code, reason = "shared with the other test binary")]
 #[path = "../cli/support.rs"]
 mod support;
+mod yarn;

@@ -18,9 +18,9 @@ pub struct TaskIds {
 }
 
 impl TaskIds {
-    pub fn new(stamp: u128, task: &Task<'_>) -> Self {
+    pub fn new(stamp: &str, task: &Task<'_>) -> Self {
         let kind = if task.role == Role::Reducer { 'r' } else { 'm' };
-        let id = format!("{stamp}_0001_{kind}_{:06}", task.number);
+        let id = format!("{stamp}_{kind}_{:06}", task.number);
         Self {
             task: format!("task_{id}"),
             attempt: format!("attempt_{id}_{}", task.attempt),
@@ -66,7 +66,7 @@ pub fn set(
     let text = |value: &dyn ToString| OsString::from(value.to_string());
     let mut output_uri = OsString::from("file:");
     output_uri.push(side_dir);
-    export(&["mapreduce.job.maps"], &text(&spec.splits.len()));
+    export(&["mapreduce.job.maps"], &text(&spec.split_count()));
     export(
         &["mapreduce.job.id", "mapred.job.id"],
         &text(&tasks.job_id()),

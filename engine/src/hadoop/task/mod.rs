@@ -23,12 +23,12 @@ use command::Executable;
 use flow::Flow;
 use reporter::StatusClock;
 pub use side_files::move_contents;
-pub use workspace::{Shipped, Workspace};
+pub use workspace::{Shipped, Workspace, download_tree};
 
 use super::input::stored_range;
 use super::record::shuffle::Shuffled;
 use super::record::text::Terminator;
-use super::{InputFormat, Phase, Protocol, Streaming, Tally, Totals, Worker, counters};
+use super::{InputFormat, Phase, Protocol, Site, Streaming, Tally, Totals, Worker, counters};
 use crate::gather::Nowhere;
 use crate::input::Peeked;
 use crate::spool::Spool;
@@ -42,8 +42,8 @@ pub struct Tasks {
     /// For each role, unless it needs no process.
     executables: [Option<Executable>; 3],
     uris: HashMap<PathBuf, OsString>,
-    /// The digits that all the job's ids share.
-    stamp: u128,
+    /// What all the job's ids share.
+    stamp: String,
     /// For each role, the tasks that have failed for good.
     abandoned_counts: [AtomicU64; 3],
     status_clock: StatusClock,
@@ -53,7 +53,11 @@ impl Tasks {
     pub fn new(spec: Streaming, mut workspace: Workspace, control: &Control) -> Result<Self> {
         let mut executables = [None, None, None];
         for role in [Role::Mapper, Role::Combiner, Role::Reducer] {
-            let is_run = role == Role::Reducer || !spec.splits.is_empty();
+            let is_run = match (&spec.programs.site, role) {
+                (Site::Elsewhere, _) => false,
+                (Site::Task { is_reduce, .. }, Role::Reducer) => *is_reduce,
+                _ => role == Role::Reducer || !spec.splits.is_empty(),
+            };
             if let Some(Worker::Command(command)) = spec.worker(role).filter(|_| is_run) {
                 let search_path = environment::search_path(&spec.phase(role).variables);
                 executables[role as usize] =
@@ -73,10 +77,13 @@ impl Tasks {
             workspace,
             executables,
             uris: uris.collect(),
-            stamp: SystemTime::UNIX_EPOCH
-                .elapsed()
-                .unwrap_or_default()
-                .as_micros(),
+            stamp: match &spec.programs.site {
+                Site::Task { stamp, .. } => stamp.clone(),
+                _ => {
+                    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+                    format!("{}_0001", now.as_micros())
+                }
+            },
             abandoned_counts: Default::default(),
             status_clock: StatusClock::default(),
             spec,
@@ -84,7 +91,7 @@ impl Tasks {
     }
 
     pub fn job_id(&self) -> String {
-        format!("job_{}_0001", self.stamp)
+        format!("job_{}", self.stamp)
     }
 
     fn attempt(&self, task: &Task<'_>, feed: Feed<'_>, output: &mut dyn Sink) -> Result<()> {

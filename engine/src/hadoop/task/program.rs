@@ -27,7 +27,7 @@ impl Tasks {
         tally: &Tally,
     ) -> Result<UserCounters> {
         let (context, programs) = (task.context, &self.spec.programs);
-        let ids = TaskIds::new(self.stamp, task);
+        let ids = TaskIds::new(&self.stamp, task);
         let folder = self.workspace.task_folder(&ids.attempt)?;
         let side_files = SideFiles::new(&self.spec, task, &ids.attempt)?;
         let mut command = executable.command(folder.path());

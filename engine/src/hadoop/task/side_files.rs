@@ -107,7 +107,7 @@ impl<'a> SideFiles<'a> {
             .spec
             .shuffle
             .as_ref()
-            .map_or(self.spec.splits.len(), |shuffle| shuffle.partition_count);
+            .map_or(self.spec.split_count(), |shuffle| shuffle.partition_count);
         number.is_some_and(|number: usize| number < part_count)
     }
 }

@@ -232,7 +232,8 @@ fn without_dots(path: &Path) -> PathBuf {
         .collect()
 }
 
-fn download_tree(source: Entry, target: &Path, control: &Control) -> Result<()> {
+/// Copies a file or a folder on any store to the local path `target`.
+pub fn download_tree(source: Entry, target: &Path, control: &Control) -> Result<()> {
     let download = |file: Entry, path: &Path| {
         storage::create_parents(path)?;
         let mut copy = storage::create(path, &control.cancel)?;
