@@ -7,13 +7,15 @@ use pipemill_engine::hadoop::Totals;
 use pipemill_engine::{Cancel, Counter, Counters, Error, Input, Result, storage};
 use serde::{Deserialize, Serialize};
 
-use super::task::AttemptId;
 use super::{from_json, to_json};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Receipt {
     /// Its id, which is also the name of its folder.
     pub attempt: String,
+    /// Whether it reduced, and the number of its share or partition. Hadoop numbers map tasks in an
+    /// order of its own.
+    pub place: (bool, usize),
     pub warnings: Vec<String>,
     /// The inputs that it did not encode after all.
     pub left_inputs: Vec<usize>,
@@ -52,11 +54,10 @@ impl Receipt {
                 }
             }
         }
-        let task = |it: &Self| AttemptId::parse(&it.attempt).map(|id| (id.is_reduce, id.task));
-        receipts.sort_by_key(task);
-        let maps = (0..map_count).map(|number| Some((false, number)));
-        let reduces = (0..reduce_count).map(|number| Some((true, number)));
-        if !receipts.iter().map(task).eq(maps.chain(reduces)) {
+        receipts.sort_by_key(|it| it.place);
+        let maps = (0..map_count).map(|number| (false, number));
+        let reduces = (0..reduce_count).map(|number| (true, number));
+        if !receipts.iter().map(|it| it.place).eq(maps.chain(reduces)) {
             return Err(Error::Invalid(
                 "Hadoop says that the job succeeded, but not every task has given its result"
                     .into(),

@@ -231,6 +231,7 @@ fn attempt(
 
     let receipt = |left_inputs| Receipt {
         attempt: id.text.clone(),
+        place: (share.as_ref()).map_or((true, id.task), |it| (false, it.number)),
         warnings: log.1.lock().unwrap_or_else(PoisonError::into_inner).clone(),
         left_inputs,
         totals: (prepared.as_ref()).map_or(Vec::new(), |it| it.totals().export()),

@@ -42,6 +42,7 @@ struct Watcher<'a> {
     console: Console,
     control: &'a Control,
     application: Option<String>,
+    is_submitted: bool,
     has_ended: bool,
     troubles: VecDeque<String>,
     progress: String,
@@ -62,6 +63,7 @@ pub fn run(
         console,
         control,
         application: None,
+        is_submitted: false,
         has_ended: false,
         troubles: VecDeque::new(),
         progress: String::new(),
@@ -116,7 +118,7 @@ impl Watcher<'_> {
                 if !std::mem::replace(&mut is_stopping, true) {
                     let _ = kill_process_group(Pid::from_child(child), Signal::TERM);
                 }
-            } else if counted.elapsed() >= PROGRESS_INTERVAL {
+            } else if self.is_submitted && counted.elapsed() >= PROGRESS_INTERVAL {
                 // If the store has gone, the job's end will say so.
                 let done: HashSet<_> = (self.notices(DONE_SUFFIX).into_iter())
                     .map(|id| (id.is_reduce, id.task))
@@ -132,6 +134,7 @@ impl Watcher<'_> {
         let after = |mark| Some(line.split_once(mark)?.1);
         if let Some(stamp) = after("Submitting tokens for job: job_") {
             let [maps, reduces] = self.task_counts.map(|count| count as u64);
+            self.is_submitted = true;
             let is_local = stamp.starts_with("local");
             let name = match is_local {
                 true => "the job to Hadoop's local runner, as no cluster is configured",
