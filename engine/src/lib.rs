@@ -93,4 +93,4 @@ pub use sort::{
     Frame, KeyFields, KeyOrder, KeySpec, PARTITIONS_MAX, Partitioner, RECORD_BYTES_MAX, Records,
 };
 pub use step::{Excerpt, Identity, Role, Span, Step, Task};
-pub use trace::{Bar, Stage, Times, Trace};
+pub use trace::{Bar, Serial, Stage, Times, Trace};

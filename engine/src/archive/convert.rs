@@ -20,6 +20,7 @@ use crate::output::claim::Claim;
 use crate::output::writer::{Counted, Writer, encoded};
 use crate::read::OpenFile;
 use crate::storage::{self, Entry, FileId, Kind, Upload, is_remote};
+use crate::trace::Serial;
 
 pub struct Converter<'a> {
     run: &'a Run<'a>,
@@ -179,7 +180,9 @@ impl<'a> Converter<'a> {
         let mut content =
             self.run
                 .content(conversion.original.path(), conversion.codec, stored.source);
-        let mut output = encoded(self.run.context, self.run.job.output.encoding, sink);
+        let (context, encoding) = (self.run.context, self.run.job.output.encoding);
+        let output = encoded(context, encoding, sink);
+        let mut output = context.control.counters.strand(Serial::Output, output);
         copy(&mut content, &mut output)?;
         output.finish()?;
         Ok(content.flaw())

@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::control::Cancel;
 use crate::error::{Error, Result};
 use crate::read::{OpenFile, PipeSource};
-use crate::trace::Stage;
+use crate::trace::{Serial, Stage, Strand};
 
 /// A source whose first bytes can be looked at, and taken, before the rest.
 pub(crate) struct Peeked<S> {
@@ -136,6 +136,7 @@ pub enum Flaw {
 /// The decoded bytes of an input. Its errors name the input, and its warnings go to the observer.
 pub struct Content {
     body: Body,
+    strand: Strand<()>,
     context: Context,
     path: PathBuf,
     flaw: Option<Flaw>,
@@ -169,6 +170,7 @@ impl Content {
         };
         Self {
             body,
+            strand: context.control.counters.strand(Serial::Input, ()),
             context: context.clone(),
             path: path.to_owned(),
             flaw: None,
@@ -184,11 +186,11 @@ impl Content {
 impl Source for Content {
     fn pull(&mut self) -> io::Result<Option<Bytes>> {
         let decoder = match &mut self.body {
-            Body::Plain(source) => return source.pull(),
+            Body::Plain(source) => return self.strand.time(|()| source.pull()),
             Body::Coded(decoder) => decoder,
         };
         self.context.control.cancel.check()?;
-        let piece = decoder.pull();
+        let piece = self.strand.time(|()| decoder.pull());
         for note in decoder.take_notes() {
             self.flaw = self.flaw.max(Some(match note {
                 DecodeNote::TrailingJunk { .. } => Flaw::TrailingJunk,

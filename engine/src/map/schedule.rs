@@ -17,6 +17,7 @@ use crate::context::lock;
 use crate::control::TICK;
 use crate::error::Result;
 use crate::gather::{Gather, Place, Ticket};
+use crate::trace::{Serial, Strand};
 
 /// A chunk weighs its size in MiB, within these bounds.
 const WEIGHT_MAX: u64 = 16;
@@ -57,7 +58,7 @@ struct OpenUnit {
     unit: usize,
     next_chunk: u64,
     /// `None` while a slot is using it.
-    cutter: Option<Cutter>,
+    cutter: Option<Strand<Cutter>>,
     /// Whether that slot will be done so soon that the others should wait for it.
     is_quick: bool,
 }
@@ -84,7 +85,7 @@ impl Drop for Weight {
 }
 
 enum Pick {
-    Unit(usize, u64, Option<Cutter>),
+    Unit(usize, u64, Option<Strand<Cutter>>),
     Wait,
     Done,
 }
@@ -206,7 +207,12 @@ impl<'a> Schedule<'a> {
         Pick::Unit(unit, 0, None)
     }
 
-    fn cut(&self, unit: usize, index: usize, cutter: Option<Cutter>) -> Result<(Chunk, u64, bool)> {
+    fn cut(
+        &self,
+        unit: usize,
+        index: usize,
+        cutter: Option<Strand<Cutter>>,
+    ) -> Result<(Chunk, u64, bool)> {
         let update = |change: &mut dyn FnMut(&mut OpenUnit) -> bool| {
             lock(&self.shared.state)
                 .open
@@ -221,10 +227,11 @@ impl<'a> Schedule<'a> {
                     open.is_quick = cutter.is_quick();
                     true
                 });
-                cutter
+                let counters = &self.opener.context.control.counters;
+                counters.strand(Serial::Input, cutter)
             }
         };
-        let (chunk, length, is_last) = cutter.cut(self.opener)?;
+        let (chunk, length, is_last) = cutter.time(|it| it.cut(self.opener))?;
         let mut cutter = Some(cutter).filter(|_| !is_last);
         update(&mut |open| {
             open.cutter = cutter.take();

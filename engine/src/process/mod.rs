@@ -29,8 +29,8 @@ use watch::Watch;
 
 use crate::error::{Error, Result};
 use crate::feed::Feed;
-use crate::step::{Excerpt, Task};
-use crate::trace::Times;
+use crate::step::{Excerpt, Role, Task};
+use crate::trace::{Serial, Times};
 
 /// An ordinary user has 64 MiB of pipe buffers in all, and gets tiny pipes past that.
 const PIPE_BYTES_PER_JOB: usize = 16 << 20;
@@ -174,6 +174,9 @@ fn reap(child: Child, watch: &Watch<'_>, task: &Task<'_>) -> Result<i32> {
     if let Some(trace) = task.context.control.counters.trace.get() {
         let (cpu, busy) = (rusage.utime + rusage.stime, watch.started.elapsed());
         trace.add(task.role.into(), Times { cpu, busy });
+        if task.role == Role::Reducer {
+            trace.note_serial(Serial::Reducer, cpu);
+        }
     }
     Ok(status
         .code()

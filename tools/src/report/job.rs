@@ -8,6 +8,7 @@ use pipemill_engine::{Counters, Error, Job, Result, Stage};
 use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
 
+use super::scaling::Scaling;
 use super::{Throughput, limit};
 use crate::console;
 use crate::units::{format_seconds, format_share};
@@ -33,6 +34,8 @@ pub struct JobReport {
     /// From `reporter:counter:` lines, by `group,name`.
     pub program_counters: BTreeMap<String, i64>,
     pub stages: Vec<StageTime>,
+    #[serde(flatten)]
+    pub scaling: Scaling,
     pub partition_bytes: Vec<u64>,
     pub throughput: Throughput,
     pub timeline: Vec<TaskBar>,
@@ -86,6 +89,7 @@ impl JobReport {
             })
         });
         let inputs = job.inputs.iter().take(INPUTS_SHOWN);
+        let cpu_seconds = stages.iter().map(|stage| stage.cpu_seconds).sum();
         let mut report = Self {
             status: match result {
                 Ok(()) => "succeeded",
@@ -95,7 +99,7 @@ impl JobReport {
             error: result.as_ref().err().map(Error::to_string),
             limit: String::new(),
             seconds: throughput.seconds(),
-            cpu_seconds: stages.iter().map(|stage| stage.cpu_seconds).sum(),
+            cpu_seconds,
             peak_memory_bytes: peak_memory_bytes(),
             jobs: job.resources.jobs(),
             input_count: job.inputs.len(),
@@ -103,6 +107,7 @@ impl JobReport {
             counters: named(counters),
             program_counters: BTreeMap::new(),
             stages,
+            scaling: Scaling::new(trace, cpu_seconds),
             partition_bytes: trace.partition_bytes(),
             throughput,
             timeline: timeline.collect(),
@@ -137,8 +142,8 @@ impl JobReport {
     pub fn time_spent(&self) -> String {
         let table = self.stage_table();
         format!(
-            "where the time went, over all workers:\n{table}  {}",
-            self.limit
+            "where the time went, over all workers:\n{table}  {}\n  {}",
+            self.scaling, self.limit
         )
     }
 }

@@ -45,6 +45,7 @@ impl Report for JobReport {
             @if !self.partition_bytes.is_empty() { h2 { "Partitions" } (self.partition_chart()) }
             h2 { "Where the time went, over all workers" }
             (page::table(&self.stage_table()))
+            p.note { (self.scaling) }
             h2 { "Counters" }
             (page::table(&counters))
             h2 { "Inputs" }

@@ -5,6 +5,7 @@ mod job;
 mod job_page;
 mod limit;
 pub mod page;
+mod scaling;
 mod throughput;
 
 use std::fs::{self, File};

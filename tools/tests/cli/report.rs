@@ -35,6 +35,11 @@ fn a_jobs_report_agrees_with_its_files() {
     let stages = report["stages"].as_array().unwrap().iter();
     let names: Vec<_> = stages.map(|stage| &stage["name"]).collect();
     assert_eq!(names, ["read", "mapper", "compress", "write", "other"]);
+    let serial = report["serial"].as_array().unwrap().iter();
+    let names: Vec<_> = serial.map(|kind| &kind["name"]).collect();
+    assert_eq!(names, ["input", "output"]);
+    let cores = report["saturating_cores"].as_f64().unwrap();
+    assert!((cores * total(&report["serial"], "share") - 1.0).abs() < 1e-9);
 }
 
 #[test]

@@ -10,7 +10,7 @@ mod attempt;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Condvar, Mutex};
 
-use pipemill_codecs::{Bytes, copy};
+use pipemill_codecs::{Bytes, Sink, copy};
 
 use attempt::OrderedAttempt;
 
@@ -22,6 +22,7 @@ use crate::gather::{Attempt, Gather, Place, Position, Ticket};
 use crate::resume::{Progress, Shelf};
 use crate::spool::Spool;
 use crate::step::Task;
+use crate::trace::{Serial, Strand};
 
 /// What the tasks that deliver are like.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,7 +59,7 @@ struct Part {
 struct Turn {
     part: usize,
     due: Position,
-    sink: Option<Box<dyn PartSink>>,
+    sink: Option<Strand<Box<dyn PartSink>>>,
 }
 
 impl<'a> Ordered<'a> {
@@ -133,7 +134,7 @@ impl<'a> Ordered<'a> {
     }
 
     /// The part's sink, opened on first use.
-    fn sink<'t>(&self, turn: &'t mut Turn) -> Result<&'t mut Box<dyn PartSink>> {
+    fn sink<'t>(&self, turn: &'t mut Turn) -> Result<&'t mut Strand<Box<dyn PartSink>>> {
         let sink = match turn.sink.take() {
             Some(sink) => sink,
             None => {
@@ -143,12 +144,13 @@ impl<'a> Ordered<'a> {
                     Bytes::new()
                 };
                 let progress = self.resumed.get(&turn.part).copied();
-                self.destination.part(
+                let sink = self.destination.part(
                     self.context,
                     (turn.part, self.unit_count),
                     progress,
                     header,
-                )?
+                )?;
+                self.context.control.counters.strand(Serial::Output, sink)
             }
         };
         Ok(turn.sink.insert(sink))
@@ -156,7 +158,7 @@ impl<'a> Ordered<'a> {
 
     fn write(&self, turn: &mut Turn, spool: &mut Spool) -> Result<()> {
         if spool.length_bytes() > 0 {
-            spool.drain_into(self.sink(turn)?)?;
+            self.sink(turn)?.time(|sink| spool.drain_into(sink))?;
         }
         Ok(())
     }
@@ -169,7 +171,7 @@ impl<'a> Ordered<'a> {
                 return self.finish(turn);
             }
             if self.destination.state.is_some() {
-                self.sink(&mut turn)?.end_chunk(written)?;
+                self.sink(&mut turn)?.time(|sink| sink.end_chunk(written))?;
             }
             turn.due = written.next();
             let mut parts = lock(&self.parts);
