@@ -62,13 +62,8 @@ impl Function {
     /// The item that `value` is about and its state, or what was expected in its place.
     #[inline(always)]
     pub fn read(self, value: &[u8]) -> Result<(&[u8], State<&[u8]>), &'static str> {
-        let long = |text| {
-            parse_long(text)
-                .map(State::Long)
-                .ok_or("a whole number of 64 bits")
-        };
         Ok(match self {
-            Self::LongSum | Self::LongMax | Self::LongMin => (&[], long(value)?),
+            Self::LongSum | Self::LongMax | Self::LongMin => (&[], read_long(value)?),
             Self::DoubleSum => (
                 &[],
                 State::Double(parse_double(value).ok_or("a number")?, 0.0),
@@ -76,7 +71,7 @@ impl Function {
             Self::StringMax | Self::StringMin => (&[], State::Text(value)),
             Self::UniqueCount => (value, State::Long(1)),
             Self::Histogram => match memchr::memrchr(b'\t', value) {
-                Some(tab) => (&value[..tab], long(&value[tab + 1..])?),
+                Some(tab) => (&value[..tab], read_long(&value[tab + 1..])?),
                 None => (value, State::Long(1)),
             },
         })
@@ -84,7 +79,7 @@ impl Function {
 
     /// Adds what `later` knows to `state`.
     #[inline(always)]
-    pub fn fold<Text: AsRef<[u8]>>(self, state: &mut State<Text>, later: State<Text>) {
+    pub fn fold(self, state: &mut State<Vec<u8>>, later: State<&[u8]>) {
         match (state, later) {
             (State::Long(held), State::Long(later)) => match self {
                 Self::LongMax => *held = later.max(*held),
@@ -98,9 +93,9 @@ impl Function {
                 *sum = new_sum;
             }
             (State::Text(held), State::Text(later)) => {
-                let order = utf16_ranks(later.as_ref()).cmp(utf16_ranks(held.as_ref()));
+                let order = utf16_ranks(later).cmp(utf16_ranks(held));
                 if order.is_gt() == (self == Self::StringMax) {
-                    *held = later;
+                    later.clone_into(held);
                 }
             }
             _ => unreachable!("a function has one kind of state"),
@@ -108,10 +103,10 @@ impl Function {
     }
 
     /// The state that [`State::write`] wrote.
-    pub fn restore(self, bytes: &[u8]) -> State<Vec<u8>> {
+    pub fn restore(self, bytes: &[u8]) -> State<&[u8]> {
         const WHOLE: &str = "the state was written by this function";
         match self {
-            Self::StringMax | Self::StringMin => State::Text(bytes.to_vec()),
+            Self::StringMax | Self::StringMin => State::Text(bytes),
             Self::DoubleSum => {
                 let [sum, lost] = bytes.as_chunks().0.try_into().expect(WHOLE);
                 State::Double(f64::from_ne_bytes(sum), f64::from_ne_bytes(lost))
@@ -122,6 +117,17 @@ impl Function {
 }
 
 impl State<&[u8]> {
+    #[inline(always)]
+    pub fn into_owned(self) -> State<Vec<u8>> {
+        match self {
+            Self::Long(number) => State::Long(number),
+            Self::Double(sum, lost) => State::Double(sum, lost),
+            Self::Text(text) => State::Text(text.to_vec()),
+        }
+    }
+}
+
+impl State<Vec<u8>> {
     pub fn write(&self, bytes: &mut Vec<u8>) {
         match self {
             Self::Long(number) => bytes.extend(number.to_ne_bytes()),
@@ -134,15 +140,14 @@ impl State<&[u8]> {
 }
 
 #[inline(always)]
-fn parse_long(text: &[u8]) -> Option<i128> {
-    match text {
-        [digit @ b'0'..=b'9'] => Some((digit - b'0').into()),
-        _ => str::from_utf8(text)
-            .ok()?
-            .parse::<i64>()
-            .ok()
-            .map(i128::from),
-    }
+fn read_long<Text>(text: &[u8]) -> Result<State<Text>, &'static str> {
+    let number = match text {
+        [digit @ b'0'..=b'9'] => Some(i64::from(digit - b'0')),
+        _ => str::from_utf8(text).ok().and_then(|text| text.parse().ok()),
+    };
+    Ok(State::Long(
+        number.ok_or("a whole number of 64 bits")?.into(),
+    ))
 }
 
 /// Bytes that order UTF-8 as Java orders UTF-16, where U+E000 to U+FFFF follow the surrogates.

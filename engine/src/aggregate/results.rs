@@ -18,6 +18,8 @@ pub(crate) struct Results<'a, S> {
     splitter: Splitter,
     partials: S,
     group: Option<Group>,
+    /// The last result. It is kept for its memory, as a group's keys are.
+    value: Vec<u8>,
     group_count: Arc<Counter>,
 }
 
@@ -45,6 +47,7 @@ impl<'a, S> Results<'a, S> {
             splitter,
             partials,
             group: None,
+            value: Vec::new(),
             group_count,
         }
     }
@@ -58,45 +61,50 @@ impl<'a, S> Results<'a, S> {
             } else {
                 group.end_item(self.aggregate)?;
                 partial.key.clone_into(&mut group.sort_key);
-                group.state = state;
+                group.state = state.into_owned();
             }
             return Ok(());
         }
-        self.end_group(output)?;
+        let ended = self.end_group(output)?;
+        let (mut own_key, mut sort_key) = ended.map(|it| (it.key, it.sort_key)).unwrap_or_default();
+        key.clone_into(&mut own_key);
+        partial.key.clone_into(&mut sort_key);
         let (function, _) = Function::of_key(key).expect("the first round read it");
         self.group = Some(Group {
-            key: key.to_vec(),
+            key: own_key,
             function,
-            sort_key: partial.key.to_vec(),
-            state: function.restore(value),
+            sort_key,
+            state: function.restore(value).into_owned(),
             totals: BTreeMap::new(),
             item_count: 0,
         });
         Ok(())
     }
 
-    fn end_group(&mut self, output: &mut Vec<u8>) -> Result<()> {
+    /// Writes the result of the group in hand, and returns that group.
+    fn end_group(&mut self, output: &mut Vec<u8>) -> Result<Option<Group>> {
         let Some(mut group) = self.group.take() else {
-            return Ok(());
+            return Ok(None);
         };
         group.end_item(self.aggregate)?;
-        let value = group.result(self.aggregate)?;
+        let value = &mut self.value;
+        group.result(self.aggregate, value)?;
         let (_, id) = Function::of_key(&group.key).expect("the first round read it");
         match self.splitter {
             Splitter::Frames => Frame {
                 key: id,
-                value: &value,
+                value,
                 flag: 1,
             }
             .write(output),
             Splitter::Lines { terminator } => {
-                for part in [id, &[self.aggregate.separator], &value, &[terminator]] {
+                for part in [id, &[self.aggregate.separator], value, &[terminator]] {
                     output.extend_from_slice(part);
                 }
             }
         }
         self.group_count.add(1);
-        Ok(())
+        Ok(Some(group))
     }
 }
 
@@ -138,24 +146,28 @@ impl Group {
         })
     }
 
-    fn result(&self, aggregate: &Aggregate) -> Result<Vec<u8>> {
-        let text = match (self.function, &self.state) {
-            (Function::Histogram, _) => self.histogram(aggregate)?,
+    /// Replaces `value` with the result.
+    fn result(&self, aggregate: &Aggregate, value: &mut Vec<u8>) -> Result<()> {
+        let mut digits = itoa::Buffer::new();
+        let text: &str = match (self.function, &self.state) {
+            (Function::Histogram, _) => &self.histogram(aggregate)?,
             (Function::UniqueCount, _) => {
                 let count_max = aggregate.unique_values_max.map(|max| max.saturating_add(1));
-                self.item_count
-                    .min(count_max.unwrap_or(u64::MAX))
-                    .to_string()
+                digits.format(self.item_count.min(count_max.unwrap_or(u64::MAX)))
             }
-            (_, State::Long(number)) => self.narrow(*number, aggregate)?.to_string(),
+            (_, State::Long(number)) => digits.format(self.narrow(*number, aggregate)?),
             (_, State::Double(sum, lost)) => {
                 let is_restored = lost.is_finite() && !aggregate.wraps_sums;
                 // Adding even zero turns -0.0 into the 0.0 that a sum starts from.
-                format_double(0.0 + sum + if is_restored { *lost } else { 0.0 })
+                &format_double(0.0 + sum + if is_restored { *lost } else { 0.0 })
             }
-            (_, State::Text(text)) => return Ok(text.clone()),
+            (_, State::Text(text)) => {
+                value.clone_from(text);
+                return Ok(());
+            }
         };
-        Ok(text.into_bytes())
+        text.as_bytes().clone_into(value);
+        Ok(())
     }
 
     /// The count, least, upper median, greatest, mean and standard deviation of the items' totals.

@@ -1,4 +1,4 @@
-//! The hash table of one batch.
+//! The hash table of one attempt.
 //!
 //! Entries lie in order of arrival, so the frequent ones lie together and stay in the cache. Each
 //! holds a short key itself, and a hit on one reads nothing else.
@@ -9,7 +9,6 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::function::{Function, State};
-use crate::sort::prefetch;
 
 /// A key, which starts with a function's name, and for some functions an item under it.
 pub type Cell<'a> = (&'a [u8], &'a [u8]);
@@ -41,72 +40,109 @@ fn digest((key, item): Cell<'_>) -> Digest {
     ]
 }
 
-/// How many cells ahead of its turn a key is fetched.
-const DRAIN_AHEAD: usize = 8;
+/// An entry with its room to grow, and the headers, state and row of its partial result.
+const ENTRY_COST_BYTES: usize = 240;
 
-pub struct States<'a> {
+/// A key is held here, and up to three times in its partial result.
+const COPIES_PER_CELL: usize = 4;
+
+const GROWTH: usize = 7;
+const GROWTH_ENTRIES_MAX: usize = 1 << 18;
+
+/// Where a cell is in the table's text.
+struct Held {
+    start: usize,
+    key_bytes: u32,
+    item_bytes: u32,
+    hash: u64,
+}
+
+impl Held {
+    #[inline(always)]
+    fn cell<'a>(&self, text: &'a [u8]) -> Cell<'a> {
+        let (key, rest) = text[self.start..].split_at(self.key_bytes as usize);
+        (key, &rest[..self.item_bytes as usize])
+    }
+}
+
+#[derive(Default)]
+pub struct States {
     numbers: HashTable<u32>,
-    entries: Vec<(Digest, State<&'a [u8]>)>,
-    /// With the hash of each.
-    cells: Vec<(Cell<'a>, u64)>,
+    entries: Vec<(Digest, State<Vec<u8>>)>,
+    cells: Vec<Held>,
+    text: Vec<u8>,
+    cost_bytes: usize,
     seed: RandomState,
 }
 
-impl<'a> States<'a> {
-    pub fn with_capacity(cell_count: usize) -> Self {
-        Self {
-            numbers: HashTable::with_capacity(cell_count),
-            entries: Vec::with_capacity(cell_count),
-            cells: Vec::with_capacity(cell_count),
-            seed: RandomState::default(),
-        }
+impl States {
+    /// About the memory that it holds and that sorting it will take.
+    #[inline(always)]
+    pub fn cost_bytes(&self) -> usize {
+        self.cost_bytes
     }
 
-    /// Folds `state` into that of `cell`, and returns whether the cell is new.
+    /// Folds `state` into that of `cell`.
     #[inline(always)]
-    pub fn add(&mut self, function: Function, cell: Cell<'a>, state: State<&'a [u8]>) -> bool {
-        let Self {
-            numbers,
-            entries,
-            cells,
-            seed,
-        } = self;
+    pub fn add(&mut self, function: Function, cell: Cell<'_>, state: State<&[u8]>) {
         let digest = digest(cell);
         let (hash, found);
         if digest[0] == LONG[0] {
-            hash = seed.hash_one(cell);
-            found = numbers.find(hash, |number| cells[*number as usize] == (cell, hash));
+            hash = self.seed.hash_one(cell);
+            found = self.numbers.find(hash, |number| {
+                let held = &self.cells[*number as usize];
+                held.hash == hash && held.cell(&self.text) == cell
+            });
         } else {
-            let mut hasher = seed.build_hasher();
+            let mut hasher = self.seed.build_hasher();
             hasher.write_u128(u128::from(digest[1]) << 64 | u128::from(digest[2]));
             hasher.write_u128(u128::from(digest[3]) << 64 | u128::from(digest[4]));
             hash = hasher.finish();
-            found = numbers.find(hash, |number| {
-                let words = entries[*number as usize].0.iter().zip(&digest);
+            found = self.numbers.find(hash, |number| {
+                let words = self.entries[*number as usize].0.iter().zip(&digest);
                 words.fold(0, |differing, (held, word)| differing | held ^ word) == 0
             });
         }
-        if let Some(number) = found {
-            function.fold(&mut entries[*number as usize].1, state);
-            return false;
+        if let State::Text(text) = state {
+            self.cost_bytes += 2 * text.len();
         }
-        numbers.insert_unique(hash, cells.len() as u32, |number| cells[*number as usize].1);
-        entries.push((digest, state));
-        cells.push((cell, hash));
-        true
+        match found {
+            Some(number) => function.fold(&mut self.entries[*number as usize].1, state),
+            None => self.insert(cell, hash, (digest, state.into_owned())),
+        }
     }
 
-    /// Empties the table.
-    pub fn drain(&mut self) -> impl Iterator<Item = (Cell<'a>, State<&'a [u8]>)> {
+    fn insert(&mut self, (key, item): Cell<'_>, hash: u64, entry: (Digest, State<Vec<u8>>)) {
+        // Each step of growth copies the table to fresh pages, so it takes few.
+        if self.entries.len() == self.entries.capacity() {
+            let more = (GROWTH * self.entries.len()).min(GROWTH_ENTRIES_MAX);
+            self.entries.reserve(more);
+            self.cells.reserve(more);
+        }
+        let cells = &mut self.cells;
+        (self.numbers).insert_unique(hash, cells.len() as u32, |it| cells[*it as usize].hash);
+        cells.push(Held {
+            start: self.text.len(),
+            key_bytes: key.len() as u32,
+            item_bytes: item.len() as u32,
+            hash,
+        });
+        self.entries.push(entry);
+        self.text.extend_from_slice(key);
+        self.text.extend_from_slice(item);
+        self.cost_bytes += ENTRY_COST_BYTES + COPIES_PER_CELL * key.len() + 2 * item.len();
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Cell<'_>, &State<Vec<u8>>)> {
+        let cells = self.cells.iter().map(|held| held.cell(&self.text));
+        cells.zip(self.entries.iter().map(|(_, state)| state))
+    }
+
+    pub fn clear(&mut self) {
         self.numbers.clear();
-        let mut cells = self.cells.drain(..);
-        self.entries.drain(..).map_while(move |(_, state)| {
-            // The batch has long left the cache.
-            if let Some(((key, _), _)) = cells.as_slice().get(DRAIN_AHEAD) {
-                prefetch(key);
-                prefetch(&key[key.len() - 1..]);
-            }
-            Some((cells.next()?.0, state))
-        })
+        self.entries.clear();
+        self.cells.clear();
+        self.text.clear();
+        self.cost_bytes = 0;
     }
 }

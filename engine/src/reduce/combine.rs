@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::error::Result;
 use crate::feed::Feed;
 use crate::gather::{Attempt, Gather, Place, Ticket, run_task};
-use crate::sort::{Cursors, Intake, Keying, Sorted, Sorter, Store, Tabulate};
+use crate::sort::{Cursors, Intake, Keying, Sorted, Sorter, Store};
 use crate::step::{Role, Step, Task};
 
 /// Stands in front of the job's sorter.
@@ -15,7 +15,7 @@ pub struct Combining<'a> {
     pub step: &'a dyn Step,
     pub retries: u32,
     /// How map output is sorted for the combiner.
-    pub tabulate: Arc<dyn Tabulate>,
+    pub first_keying: Keying,
     pub keying: &'a Keying,
     pub is_by_partition: bool,
 }
@@ -31,7 +31,7 @@ impl Gather for Combining<'_> {
         let commit = move |mapped| self.sorter.commit(place, self.combine(combiner, mapped)?);
         Ok(Box::new(Intake::new(
             self.store,
-            &self.tabulate,
+            &self.first_keying,
             task,
             commit,
         )))
@@ -64,7 +64,7 @@ impl Combining<'_> {
     }
 
     fn run(&self, task: Task<'_>, cursors: &Cursors, keying: Keying) -> Result<Sorted> {
-        let sorter = Sorter::new(self.store, Arc::new(keying));
+        let sorter = Sorter::new(self.store, keying);
         let feed = || Ok(Feed::new(task.context, cursors.clone().into_source()));
         run_task(
             self.step,

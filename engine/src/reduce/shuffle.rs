@@ -14,8 +14,9 @@ use crate::error::Result;
 use crate::feed::Feed;
 use crate::gather::{Gather, Place, restore_task, run_task};
 use crate::job::Job;
-use crate::sort::{Cursors, Frame, Keying, Records, SortBudget, Sorted, Sorter, Store, Tabulate};
+use crate::sort::{Cursors, Frame, Keying, Records, SortBudget, Sorted, Sorter, Store};
 use crate::step::{Role, Task};
+use crate::trace::Serial;
 
 pub(crate) struct Shuffle<'a> {
     job: &'a Job,
@@ -31,14 +32,10 @@ impl<'a> Shuffle<'a> {
     pub fn new(context: &Context, job: &'a Job, reduce: &'a Reduce, budget: SortBudget) -> Self {
         let store = Store::new(context, budget);
         let keying = Keying::new(reduce, job.terminator);
-        let tabulate: Arc<dyn Tabulate> = match &reduce.combine {
-            Some(Combine::Aggregate(aggregate)) => Arc::new(Partials::new(aggregate, &keying)),
-            _ => Arc::new(keying.clone()),
-        };
         Self {
             job,
             reduce,
-            sorter: Sorter::new(&store, tabulate).kept(),
+            sorter: Sorter::new(&store, keying.clone()).kept(),
             is_folding: matches!(reduce.combine, Some(Combine::Aggregate(_))),
             store,
             keying,
@@ -50,14 +47,23 @@ impl<'a> Shuffle<'a> {
         let (step, is_by_partition, first_keying) = match &self.reduce.combine {
             Some(Combine::Task(step)) => (step, false, self.keying.unpartitioned()),
             Some(Combine::Partition(step)) => (step, true, self.keying.clone()),
-            Some(Combine::Aggregate(_)) | None => return map(&self.sorter),
+            Some(Combine::Aggregate(aggregate)) => {
+                return map(&Partials {
+                    aggregate,
+                    store: &self.store,
+                    sorter: &self.sorter,
+                    keying: &self.keying,
+                    idle: Mutex::default(),
+                });
+            }
+            None => return map(&self.sorter),
         };
         map(&Combining {
             store: &self.store,
             sorter: &self.sorter,
             step: step.as_ref(),
             retries: self.job.retries,
-            tabulate: Arc::new(first_keying),
+            first_keying,
             keying: &self.keying,
             is_by_partition,
         })
@@ -112,24 +118,22 @@ impl<'a> Shuffle<'a> {
     fn feed(&self, partition: usize, cursors: Cursors, group_count: Arc<Counter>) -> Feed<'a> {
         let context = &self.store.context;
         let source = Reduced::new(cursors.into_source(), partition, &context.control.counters);
-        match (&self.reduce.combine, self.reduce.records) {
+        let source: Box<dyn Source> = match (&self.reduce.combine, self.reduce.records) {
             (Some(Combine::Aggregate(aggregate)), _) => {
                 let splitter = self.keying.splitter();
-                Feed::new(
-                    context,
-                    Results::new(aggregate, splitter, source, group_count),
-                )
+                Box::new(Results::new(aggregate, splitter, source, group_count))
             }
-            (_, Records::Frames) => Feed::new(
-                context,
-                Groups {
-                    source,
-                    key: None,
-                    group_count,
-                },
-            ),
-            (_, Records::Lines) => Feed::new(context, source),
-        }
+            (_, Records::Frames) => Box::new(Groups {
+                source,
+                key: None,
+                group_count,
+            }),
+            (_, Records::Lines) => Box::new(source),
+        };
+        Feed::new(
+            context,
+            context.control.counters.strand(Serial::Merge, source),
+        )
     }
 }
 

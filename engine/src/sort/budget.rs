@@ -32,6 +32,7 @@ pub(crate) struct SortBudget {
     /// For the records of a batch.
     pub batch_bytes: usize,
     /// For their keys and rows. A batch that needs more makes several runs.
+    /// The built-in functions have it for a hash table.
     pub index_bytes: usize,
     /// The usual size of a run's blocks.
     pub block_bytes: usize,
@@ -52,8 +53,8 @@ impl SortBudget {
         let work_bytes = work_bytes.min(OPEN_BYTES_MAX + INDEX_BYTES_MAX * batch_count);
         let (phase_bytes, record_thirds) = match reduce.combine {
             None => (work_bytes, 2),
-            // A hash table saves the more, the more keys it holds.
-            Some(Combine::Aggregate(_)) => (work_bytes, 1),
+            // There are no batches, and a hash table saves the more, the more keys it holds.
+            Some(Combine::Aggregate(_)) => (work_bytes, 0),
             // Merges for the combiner go on while batches are in use.
             Some(_) => (work_bytes / 2, 2),
         };

@@ -8,12 +8,11 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use pipemill_codecs::{Bytes, Pending, Sink};
 
 use super::Store;
-use super::keying::Tabulate;
+use super::keying::Keying;
 use super::radix::Radix;
-use super::records::Splitter;
 use super::run::Run;
 use super::segment::write_segments;
-use super::table::Index;
+use super::table::{Index, Table};
 use crate::error::{Error, Result};
 use crate::gather::{Attempt, Ticket};
 use crate::step::Task;
@@ -30,6 +29,15 @@ impl Sorted {
     pub fn append(&mut self, later: Self) {
         self.runs.extend(later.runs);
         self.input_count += later.input_count;
+    }
+
+    /// Sorts `table`, and adds it as a run unless it is empty.
+    pub fn add_run(&mut self, store: &Store, table: &Table<'_>, radix: &mut Radix) -> Result<()> {
+        store.context.control.cancel.check()?;
+        let mut run = Run::new(store);
+        write_segments(store, (table, radix.sort(table)), true, |it| run.append(it))?;
+        self.runs.extend((run.record_count > 0).then_some(run));
+        Ok(())
     }
 
     /// How many records they hold.
@@ -89,27 +97,13 @@ impl Batch {
         }
     }
 
-    fn sort(mut self, tabulate: &dyn Tabulate) -> Result<Sorted> {
-        let (
-            store,
-            Memory {
-                bytes,
-                index,
-                radix,
-            },
-        ) = (&self.store, &mut self.memory);
-        let mut runs = Vec::new();
-        let input_count =
-            tabulate.tabulate(bytes, index, store.budget.index_bytes, &mut |table| {
-                store.context.control.cancel.check()?;
-                let mut run = Run::new(store);
-                write_segments(store, &table, radix.sort(&table), |segment| {
-                    run.append(segment)
-                })?;
-                runs.push(run);
-                Ok(())
-            })?;
-        Ok(Sorted { runs, input_count })
+    fn sort(mut self, keying: &Keying) -> Result<Sorted> {
+        let (store, memory, mut sorted) = (&self.store, &mut self.memory, Sorted::default());
+        let sort = |table: Table<'_>| sorted.add_run(store, &table, &mut memory.radix);
+        let index_bytes = store.budget.index_bytes;
+        sorted.input_count =
+            keying.tabulate(&memory.bytes, &mut memory.index, index_bytes, sort)?;
+        Ok(sorted)
     }
 }
 
@@ -129,7 +123,7 @@ impl Drop for Batch {
 /// An attempt whose output is sorted, and given to `F` if it is committed.
 pub(crate) struct Intake<'a, F> {
     store: &'a Arc<Store>,
-    tabulate: &'a Arc<dyn Tabulate>,
+    keying: &'a Keying,
     task: Task<'a>,
     on_commit: F,
     filling: Option<Batch>,
@@ -140,15 +134,10 @@ pub(crate) struct Intake<'a, F> {
 }
 
 impl<'a, F> Intake<'a, F> {
-    pub fn new(
-        store: &'a Arc<Store>,
-        tabulate: &'a Arc<dyn Tabulate>,
-        task: &Task<'a>,
-        on_commit: F,
-    ) -> Self {
+    pub fn new(store: &'a Arc<Store>, keying: &'a Keying, task: &Task<'a>, on_commit: F) -> Self {
         Self {
             store,
-            tabulate,
+            keying,
             task: *task,
             on_commit,
             filling: None,
@@ -178,7 +167,7 @@ impl<'a, F> Intake<'a, F> {
     /// Sends off the whole records of a full batch. One that has none has to grow.
     fn cut(&mut self) -> Result<()> {
         let mut batch = self.filling.take().expect("it has just been filled");
-        let (splitter, filled) = (self.tabulate.splitter(), &mut batch.memory.bytes);
+        let (splitter, filled) = (self.keying.splitter(), &mut batch.memory.bytes);
         let whole_bytes = splitter.whole_bytes(filled, std::mem::take(&mut self.seen_bytes));
         if whole_bytes == 0 {
             splitter.check_length(filled.len())?;
@@ -187,9 +176,9 @@ impl<'a, F> Intake<'a, F> {
             return Ok(());
         }
         let unfinished = filled.split_off(whole_bytes);
-        let (workers, tabulate) = (&self.store.workers, Arc::clone(self.tabulate));
+        let (workers, keying) = (&self.store.workers, self.keying.clone());
         self.sorting
-            .push_back(workers.spawn(move |_| batch.sort(&*tabulate)));
+            .push_back(workers.spawn(move |_| batch.sort(&keying)));
         while let Some(done) = self.sorting.pop_front_if(|oldest| oldest.is_ready()) {
             self.sorted.append(done.wait()?);
         }
@@ -199,14 +188,8 @@ impl<'a, F> Intake<'a, F> {
     fn end(&mut self) -> Result<Sorted> {
         let mut last = Ok(Sorted::default());
         if let Some(mut batch) = self.filling.take() {
-            let (splitter, filled) = (self.tabulate.splitter(), &mut batch.memory.bytes);
-            if splitter.whole_bytes(filled, self.seen_bytes) < filled.len() {
-                let Splitter::Lines { terminator } = splitter else {
-                    return Err(Error::Invalid("it ends inside a record".into()));
-                };
-                filled.push(terminator);
-            }
-            last = self.store.workers.run(|_| batch.sort(&**self.tabulate));
+            (self.keying.splitter()).complete(&mut batch.memory.bytes, self.seen_bytes)?;
+            last = self.store.workers.run(|_| batch.sort(self.keying));
         }
         let mut sorted = std::mem::take(&mut self.sorted);
         for earlier in self.sorting.drain(..) {
@@ -215,21 +198,23 @@ impl<'a, F> Intake<'a, F> {
         sorted.append(last?);
         Ok(sorted)
     }
+}
 
-    /// Says where a bad record came from.
-    fn locate(&self, error: Error) -> Error {
-        let Error::Invalid(cause) = error else {
-            return error;
-        };
-        let (role, input) = (self.task.role, self.task.describe_input());
-        let on = if input.is_empty() { "" } else { " on " };
-        Error::Invalid(format!("in the output of the {role}{on}{input}: {cause}"))
-    }
+/// Says which task a bad record came from.
+pub(crate) fn locate(task: &Task<'_>, error: Error) -> Error {
+    let Error::Invalid(cause) = error else {
+        return error;
+    };
+    let (role, input) = (task.role, task.describe_input());
+    let on = if input.is_empty() { "" } else { " on " };
+    Error::Invalid(format!("in the output of the {role}{on}{input}: {cause}"))
 }
 
 impl<F: Send> Sink for Intake<'_, F> {
     fn push(&mut self, piece: Bytes) -> io::Result<()> {
-        Ok(self.add(&piece).map_err(|error| self.locate(error))?)
+        Ok(self
+            .add(&piece)
+            .map_err(|error| locate(&self.task, error))?)
     }
 
     fn finish(&mut self) -> io::Result<()> {
@@ -239,7 +224,7 @@ impl<F: Send> Sink for Intake<'_, F> {
 
 impl<F: FnOnce(Sorted) -> Result<()> + Send> Attempt for Intake<'_, F> {
     fn commit(mut self: Box<Self>, _: Ticket) -> Result<()> {
-        let sorted = self.end().map_err(|error| self.locate(error))?;
+        let sorted = self.end().map_err(|error| locate(&self.task, error))?;
         (self.on_commit)(sorted)
     }
 }

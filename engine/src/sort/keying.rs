@@ -11,22 +11,6 @@ use crate::reduce::Reduce;
 /// More short records than this are sorted faster as several tables, which stay in the cache.
 const ROWS_MAX: usize = 1 << 18;
 
-/// Turns what a step wrote into tables to be sorted.
-pub(crate) trait Tabulate: Send + Sync {
-    /// The form of what it reads.
-    fn splitter(&self) -> Splitter;
-
-    /// Hands `sort` the tables for `batch`, which holds whole records, in order. Each takes about
-    /// `index_bytes` of memory at most. Returns how many records were read.
-    fn tabulate(
-        &self,
-        batch: &[u8],
-        index: &mut Index,
-        index_bytes: usize,
-        sort: &mut dyn FnMut(Table<'_>) -> Result<()>,
-    ) -> Result<u64>;
-}
-
 /// Records as they are, in the job's order.
 #[derive(Clone)]
 pub(crate) struct Keying {
@@ -105,19 +89,20 @@ impl Keying {
         }
         Ok(())
     }
-}
 
-impl Tabulate for Keying {
-    fn splitter(&self) -> Splitter {
+    /// The form of the records.
+    pub fn splitter(&self) -> Splitter {
         self.splitter
     }
 
-    fn tabulate(
+    /// Hands `sort` the tables for `batch`, which holds whole records, in order. Each takes about
+    /// `index_bytes` of memory at most. Returns how many records were read.
+    pub(super) fn tabulate(
         &self,
         mut batch: &[u8],
         index: &mut Index,
         index_bytes: usize,
-        sort: &mut dyn FnMut(Table<'_>) -> Result<()>,
+        mut sort: impl FnMut(Table<'_>) -> Result<()>,
     ) -> Result<u64> {
         let order = &self.reduce.order;
         let is_in_place = order.is_in_place();

@@ -79,7 +79,14 @@ impl Cursors {
 
 fn to_pieces(_: &Store, slices: &[Slice<'_>], merger: &mut Merger) -> Result<Vec<Bytes>> {
     if slices.is_sorted_by(Slice::precedes) {
-        return Ok(join(slices.iter().map(Slice::records)));
+        // A block that a long record has made large is passed on as it is.
+        let is_short = |slice: &Slice<'_>| slice.records().len() < BUFFER_BYTES;
+        let groups = slices.chunk_by(|left, right| is_short(left) && is_short(right));
+        let pieces = groups.flat_map(|group| match group {
+            [long] if !is_short(long) => vec![long.shared_records()],
+            _ => join(group.iter().map(Slice::records)),
+        });
+        return Ok(pieces.collect());
     }
     let (table, order) = merger.merge(slices);
     Ok(join(
@@ -103,7 +110,7 @@ fn join<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Vec<Bytes> {
 fn to_segments(store: &Store, slices: &[Slice<'_>], merger: &mut Merger) -> Result<Vec<Segment>> {
     let (table, order) = merger.merge(slices);
     let mut segments = Vec::new();
-    write_segments(store, &table, order, |segment| {
+    write_segments(store, (&table, order), false, |segment| {
         segments.push(segment);
         Ok(())
     })?;

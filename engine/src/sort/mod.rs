@@ -34,15 +34,16 @@ use pipemill_codecs::Workers;
 pub(crate) use budget::SortBudget;
 pub(crate) use cursor::Cursors;
 pub use fields::{KeyFields, KeySpec};
-pub(crate) use intake::{Intake, Sorted};
-pub(crate) use keying::{Keying, Tabulate};
+pub(crate) use intake::{Intake, Sorted, locate};
+pub(crate) use keying::Keying;
 pub use order::KeyOrder;
 pub(crate) use order::push_delimited;
 pub use partition::{PARTITIONS_MAX, Partitioner};
+pub(crate) use radix::Radix;
 pub(crate) use records::Splitter;
 pub use records::{Frame, RECORD_BYTES_MAX, Records};
 pub(crate) use subject::Subject;
-pub(crate) use table::{Index, Table, prefetch};
+pub(crate) use table::Index;
 
 use crate::context::{Context, lock};
 use crate::error::Result;
@@ -55,8 +56,8 @@ use crate::trace::Stage;
 /// The memory and the disk space of one job's sorting.
 pub(crate) struct Store {
     pub context: Context,
-    workers: Workers,
-    budget: SortBudget,
+    pub workers: Workers,
+    pub budget: SortBudget,
     space: Arc<SpoolSpace>,
     batches: intake::Batches,
     /// How many tables have been written as runs.
@@ -85,17 +86,17 @@ impl Store {
 /// Sorts the output of many tasks.
 pub(crate) struct Sorter {
     store: Arc<Store>,
-    tabulate: Arc<dyn Tabulate>,
+    keying: Keying,
     committed: Mutex<BTreeMap<Place, Sorted>>,
     /// Whether its runs are kept for a job that can be resumed.
     is_kept: bool,
 }
 
 impl Sorter {
-    pub fn new(store: &Arc<Store>, tabulate: Arc<dyn Tabulate>) -> Self {
+    pub fn new(store: &Arc<Store>, keying: Keying) -> Self {
         Self {
             store: Arc::clone(store),
-            tabulate,
+            keying,
             committed: Mutex::default(),
             is_kept: false,
         }
@@ -137,7 +138,7 @@ impl Sorter {
 impl Gather for Sorter {
     fn attempt<'a>(&'a self, task: &Task<'a>, place: Place) -> Result<Box<dyn Attempt + 'a>> {
         let commit = move |sorted| self.commit(place, sorted);
-        let intake = Intake::new(&self.store, &self.tabulate, task, commit);
+        let intake = Intake::new(&self.store, &self.keying, task, commit);
         Ok(Box::new(intake))
     }
 

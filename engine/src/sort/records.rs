@@ -134,6 +134,16 @@ impl Splitter {
         }
     }
 
+    /// Ends the last line of a task's output, as for [`Splitter::whole_bytes`]. A frame cannot be.
+    pub fn complete(self, bytes: &mut Vec<u8>, seen_bytes: usize) -> Result<()> {
+        match self {
+            _ if self.whole_bytes(bytes, seen_bytes) == bytes.len() => {}
+            Self::Lines { terminator } => bytes.push(terminator),
+            Self::Frames => return Err(Error::Invalid("it ends inside a record".into())),
+        }
+        Ok(())
+    }
+
     /// Refuses a record that has reached `length_bytes` as it is stored, if that is too long.
     #[inline]
     pub fn check_length(self, length_bytes: usize) -> Result<()> {

@@ -8,7 +8,6 @@ use pipemill_codecs::{Bytes, lz4_block};
 
 use super::Store;
 use super::segment::{FENCE_HEADER_BYTES, Segment};
-use super::table::Table;
 use crate::error::Result;
 use crate::spool::Spool;
 
@@ -150,9 +149,9 @@ pub struct Block {
 }
 
 impl Block {
-    pub fn table(&self) -> Result<Table<'_>> {
+    pub fn load(&self) -> Result<&Bytes> {
         if let Some(bytes) = self.loaded.get() {
-            return Ok(Table::of_block(bytes));
+            return Ok(bytes);
         }
         let mut bytes = self.run.spool.read(self.stored.clone())?;
         if bytes.len() < self.block_bytes {
@@ -165,6 +164,6 @@ impl Block {
             let unpacked = lz4_block::decompress(&bytes, self.block_bytes);
             bytes = unpacked.ok_or_else(damaged)?.into();
         }
-        Ok(Table::of_block(self.loaded.get_or_init(|| bytes)))
+        Ok(self.loaded.get_or_init(|| bytes))
     }
 }

@@ -20,6 +20,9 @@ pub const FENCE_HEADER_BYTES: usize = 16;
 /// How many blocks are stored as they are after one that LZ4 did not shrink by a third.
 const BLOCKS_UNTRIED: u32 = 63;
 
+/// Any start of its key can stand before a run. This much keeps runs that do not overlap apart.
+const FIRST_KEY_BYTES_MAX: usize = 1 << 10;
+
 pub struct Segment {
     pub bytes: Bytes,
     pub fences_bytes: usize,
@@ -31,11 +34,12 @@ pub struct Segment {
     pub record_bytes: usize,
 }
 
-/// Hands `emit` the segments that hold the rows of `table` in `order`.
+/// Hands `emit` the segments that hold the rows of `table` in `order`. Unless it `starts_run`,
+/// they follow others whose keys are not known.
 pub fn write_segments(
     store: &Store,
-    table: &Table<'_>,
-    order: &[u64],
+    (table, order): (&Table<'_>, &[u64]),
+    starts_run: bool,
     mut emit: impl FnMut(Segment) -> Result<()>,
 ) -> Result<()> {
     let block_bytes = store.budget.block_bytes;
@@ -51,7 +55,7 @@ pub fn write_segments(
     for row in table.visit(order) {
         let row_bytes = table.stored_bytes(row);
         if row_bytes > room_bytes && writer.index.len() > 0 {
-            writer.end_block(store, fence(table, before_first, first));
+            writer.end_block(store, fence(table, before_first, first, starts_run));
             room_bytes = block_bytes;
             let next_bytes = row_bytes.max(block_bytes) * 3 / 2;
             if writer.blocks.len() + writer.fences.len() + next_bytes > BUFFER_BYTES {
@@ -65,16 +69,25 @@ pub fn write_segments(
         (previous, room_bytes) = (Some(row), room_bytes.saturating_sub(row_bytes));
     }
     if writer.index.len() > 0 {
-        writer.end_block(store, fence(table, before_first, first));
+        writer.end_block(store, fence(table, before_first, first, starts_run));
         emit(writer.end_segment())?;
     }
     Ok(())
 }
 
 /// The rank of `first`, with no more of its key than sets it apart from the row before it.
-fn fence<'a>(table: &Table<'a>, before: Option<usize>, first: usize) -> (u32, &'a [u8]) {
+fn fence<'a>(
+    table: &Table<'a>,
+    before: Option<usize>,
+    first: usize,
+    starts_run: bool,
+) -> (u32, &'a [u8]) {
     let (partition, key) = table.rank(first);
-    let needed_bytes = before.map_or(key.len(), |row| shared_bytes(table.key(row), key) + 1);
+    let needed_bytes = match before {
+        Some(row) => shared_bytes(table.key(row), key) + 1,
+        None if starts_run => FIRST_KEY_BYTES_MAX,
+        None => key.len(),
+    };
     (partition, &key[..needed_bytes.min(key.len())])
 }
 

@@ -59,6 +59,7 @@ pub struct Stretch {
 /// Some rows of a block, at least one.
 pub struct Slice<'a> {
     run: usize,
+    block: &'a Bytes,
     table: Table<'a>,
     rows: Range<usize>,
 }
@@ -66,6 +67,11 @@ pub struct Slice<'a> {
 impl Slice<'_> {
     pub fn records(&self) -> &[u8] {
         self.table.records(self.rows.clone())
+    }
+
+    /// The same, with no copy made.
+    pub fn shared_records(&self) -> Bytes {
+        self.block.slice_ref(self.records())
     }
 
     /// Whether `later` can follow with no merging.
@@ -79,11 +85,12 @@ impl Stretch {
     pub fn slices(&self) -> Result<Vec<Slice<'_>>> {
         // The next stretch is under way in another lane, and is about to need these too.
         for (_, block) in &self.blocks[self.inherited_count..] {
-            block.table()?;
+            block.load()?;
         }
         let mut slices = Vec::with_capacity(self.blocks.len());
         for (position, &(run, ref block)) in self.blocks.iter().enumerate() {
-            let table = block.table()?;
+            let block = block.load()?;
+            let table = Table::of_block(block);
             let mut rows = 0..table.len();
             if position < self.inherited_count {
                 rows.start = self.start.search(&table, run, rows.clone());
@@ -92,7 +99,12 @@ impl Stretch {
                 rows.end = self.end.search(&table, run, rows.clone());
             }
             if !rows.is_empty() {
-                slices.push(Slice { run, table, rows });
+                slices.push(Slice {
+                    run,
+                    block,
+                    table,
+                    rows,
+                });
             }
         }
         slices.sort_by_key(|slice| slice.run);

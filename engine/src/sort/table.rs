@@ -130,7 +130,7 @@ impl<'a> Table<'a> {
 
 /// Hints that the start of `bytes` is about to be read.
 #[inline]
-pub(crate) fn prefetch(bytes: &[u8]) {
+fn prefetch(bytes: &[u8]) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has SSE, and a prefetch neither faults nor changes memory.
     unsafe {

@@ -93,7 +93,7 @@ fn a_bad_line_or_an_overflow_is_an_error() {
     ] {
         let ran = aggregate(format!("LongValueSum:a\t1\n{line}\n"), "");
         ran.exits(1)
-            .says(&format!("the line `{line}`"))
+            .says(&format!("the line `{line}`, which is line 2 "))
             .says("mapper on in");
     }
     aggregate(
