@@ -6,6 +6,7 @@
 
 mod file;
 mod pipe;
+mod relay;
 mod uring;
 
 use std::fs::File;
