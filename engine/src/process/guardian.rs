@@ -1,8 +1,9 @@
 //! Ends our children and all their descendants, even if we are killed outright.
 //!
 //! `PR_SET_PDEATHSIG` follows the spawning thread and skips grandchildren. Instead one small shell
-//! is told, a line at a time, which process groups are running. When our end of its pipe closes,
-//! for whatever reason, it kills those on the last line. That misses a child that was just being
+//! keeps a table of the running process groups, and is told of each change: it reads a byte at a
+//! time, so lines must stay short however wide the job. When our end of its pipe closes, for
+//! whatever reason, it kills the groups in the table. That misses a child that was just being
 //! started, and whatever has left its group, as `timeout` does. So it goes on to kill every process
 //! with this job's mark in its environment. A job that ends well dismisses it first.
 
@@ -24,9 +25,17 @@ const SHELL: &str = "/bin/sh";
 
 /// Further rounds catch what was forked during a search, or showed no environment while in `exec`.
 /// The command line avoids the word that `pkill -f pipemill` looks for.
-const SCRIPT: &str = r#"while read -r line; do groups=$line; done
-[ "$groups" != dismissed ] || exit 0
-[ -z "$groups" ] || kill -s KILL -- $groups
+const SCRIPT: &str = r#"last=-1
+while read -r row group; do
+    [ "$row" != dismissed ] || exit 0
+    eval "group_$row=\$group"
+    last=$((row > last ? row : last))
+done
+while [ $last -ge 0 ]; do
+    eval "group=\$group_$last"
+    [ -z "$group" ] || kill -s KILL -- "-$group"
+    last=$((last - 1))
+done
 for pause in 0 0 0.02; do
     sleep $pause
     for file in $(grep -lsF "$1" /proc/[0-9]*/environ); do
@@ -44,7 +53,8 @@ pub struct Guardian {
 #[derive(Default)]
 struct State {
     shell: Option<Child>,
-    groups: Vec<Pid>,
+    /// The shell's table.
+    groups: Vec<Option<Pid>>,
     /// Whether a program has been stopped, and may have left descendants outside its group.
     has_stopped_any: bool,
 }
@@ -82,27 +92,26 @@ impl Guardian {
 
     pub fn add(&self, group: Pid) {
         let mut state = lock(&self.state);
-        state.groups.push(group);
-        state.announce();
+        let free = state.groups.iter().position(Option::is_none);
+        let row = free.unwrap_or_else(|| {
+            state.groups.push(None);
+            state.groups.len() - 1
+        });
+        state.groups[row] = Some(group);
+        state.tell(&format!("{row} {}\n", group.as_raw_pid()));
     }
 
     pub fn remove(&self, group: Pid, was_stopped: bool) {
         let mut state = lock(&self.state);
         state.has_stopped_any |= was_stopped;
-        state.groups.retain(|running| *running != group);
-        state.announce();
+        if let Some(row) = state.groups.iter().position(|it| *it == Some(group)) {
+            state.groups[row] = None;
+            state.tell(&format!("{row}\n"));
+        }
     }
 }
 
 impl State {
-    fn announce(&mut self) {
-        let words = self
-            .groups
-            .iter()
-            .map(|group| format!("-{} ", group.as_raw_pid()));
-        self.tell(&(words.collect::<String>() + "\n"));
-    }
-
     fn tell(&mut self, line: &str) {
         if let Some(pipe) = self.shell.as_mut().and_then(|shell| shell.stdin.as_mut()) {
             // If someone has killed the shell, the job is still sound without it.
