@@ -92,6 +92,15 @@ impl Resources {
         self.memory_bytes.unwrap_or_else(share)
     }
 
+    /// The same, with the machine asked now for what is left out, and not again.
+    pub fn settled(&self) -> Self {
+        Self {
+            jobs: Some(self.jobs()),
+            memory_bytes: Some(self.memory_bytes()),
+            ..self.clone()
+        }
+    }
+
     /// Whether a limit, with its slack of a quarter, allows one lane that needs `lane_bytes`.
     pub fn affords(memory_bytes: u64, lane_bytes: u64) -> bool {
         lane_bytes <= memory_bytes.saturating_add(memory_bytes / 4)

@@ -13,6 +13,8 @@ const ROOMY_MEMORY_BYTES_MIN: u64 = 128 << 20;
 /// Each worker's threads touch huge pages of their own.
 const ROOMY_BYTES_PER_WORKER: u64 = 16 << 20;
 
+const HUGE_PAGE_BYTES_MIN: usize = 2 << 20;
+
 /// Address space is reserved in steps of this under a cap, in place of 1 GiB.
 const CAPPED_RESERVE_KIB: libc::c_long = 32 << 10;
 
@@ -47,6 +49,22 @@ pub fn fit(job: &Job) {
         return;
     }
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
-    // SAFETY: the call takes only numbers. If it is refused, huge pages stay on.
-    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1_u64, 0_u64, 0_u64, 0_u64) };
+    refuse_huge_pages();
+}
+
+/// Does so for the memory that is mapped now, and stops the allocator asking for them. Programs
+/// would inherit `PR_SET_THP_DISABLE`, and their memory is not ours to save.
+fn refuse_huge_pages() {
+    mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, 0);
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let ranges = maps.lines().filter_map(|line| {
+        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
+        let [start, end] = [start, end].map(|it| usize::from_str_radix(it, 16).ok());
+        Some(start?..end?)
+    });
+    for range in ranges.filter(|range| range.len() >= HUGE_PAGE_BYTES_MIN) {
+        let start = std::ptr::without_provenance_mut(range.start);
+        // SAFETY: this advice changes no content. If it is refused, huge pages stay on.
+        unsafe { libc::madvise(start, range.len(), libc::MADV_NOHUGEPAGE) };
+    }
 }

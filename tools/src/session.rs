@@ -90,6 +90,10 @@ impl Session {
         progress: &Progress,
         kept: &Cell<Option<JobReport>>,
     ) -> Result<()> {
+        let job = &Job {
+            resources: job.resources.settled(),
+            ..job.clone()
+        };
         allocator::fit(job);
         let is_traced = self.report.is_some() || self.console.is_verbose();
         if is_traced {
