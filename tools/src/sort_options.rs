@@ -28,6 +28,10 @@ pub struct SortOptions {
     #[arg(short, long, value_name = "SPEC", requires = "sorting")]
     key: Vec<KeySpec>,
 
+    /// sort(1)'s -n, which is refused with advice
+    #[arg(short, hide = true)]
+    numeric: bool,
+
     /// The byte between fields [default: TAB]
     #[arg(short = 't', long, value_name = "BYTE", requires = "sorting")]
     #[arg(value_parser = OsStringValueParser::new().try_map(parse_separator))]
@@ -58,6 +62,10 @@ fn parse_separator(text: OsString) -> Result<u8, &'static str> {
 impl SortOptions {
     /// The reduce phase, if one is asked for. `shell` makes a step of a command.
     pub fn reduce(&self, shell: impl Fn(&OsString) -> Result<Shell>) -> Result<Option<Reduce>> {
+        if self.numeric {
+            let advice = "there is no -n: give n with a key, as in -k1,1n or -k2,2nr";
+            return Err(Error::Invalid(advice.into()));
+        }
         if self.reduce.is_none() && !self.sort {
             return Ok(None);
         }
