@@ -106,7 +106,7 @@ impl Job {
             context
                 .staging_dir
                 .get_or_init(|| scratch.path().to_owned());
-            return Plan::new(context, self, false, None)?.search(window.clone());
+            return Plan::new(context, self, None)?.search(window.clone());
         }
         let state = context.state.as_ref();
         let exists = |path: &Path| storage::existing(path).is_ok();
@@ -128,7 +128,7 @@ impl Job {
         match &self.reduce {
             None => self.map_only(context, &destination, set_aside.as_ref())?,
             Some(reduce) => {
-                let plan = Plan::new(context, self, false, set_aside.as_ref())?;
+                let plan = Plan::new(context, self, set_aside.as_ref())?;
                 let budget = SortBudget::new(&context.budget, reduce);
                 self.map_and_reduce(context, &plan, (reduce, budget), &destination)?;
             }
@@ -145,12 +145,7 @@ impl Job {
         destination: &Destination,
         set_aside: Option<&SetAside>,
     ) -> Result<()> {
-        // A plain copy gains nothing from chunks, but for points to resume from: reading and coding
-        // are parallel as they are.
-        let wants_chunks = self.resume.is_some()
-            && matches!(self.map.chunking, Chunking::Auto | Chunking::Bytes(_));
-        let keeps_files_whole = self.map.step.is_identity() && !wants_chunks;
-        let plan = Plan::new(context, self, keeps_files_whole, set_aside)?;
+        let plan = Plan::new(context, self, set_aside)?;
         let deliveries = deliveries(
             self.map.step.as_ref(),
             self.retries > 0 || set_aside.is_some(),

@@ -23,6 +23,11 @@ pub trait Step: Send + Sync {
         false
     }
 
+    /// Whether, as a mapper, it is sure not to learn or care which file its lines come from.
+    fn is_blind_to_files(&self) -> bool {
+        self.is_identity()
+    }
+
     /// For a mapper of [`Chunking::Splits`](crate::Chunking::Splits) whose input is lines: those
     /// that `span` owns, which end in LF, CRLF or CR. Such a mapper can be searched for bad lines,
     /// and must read its feed in place of its spans when its task is an [`Excerpt`].

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use pipemill_codecs::Bytes;
 
 use super::Chunking;
-use super::cut::auto_bytes;
 use super::hold::Origin;
 use super::open::{Body, Opener};
+use super::pack;
 use crate::context::Context;
 use crate::control::Cancel;
 use crate::error::{Error, Result};
@@ -35,46 +35,17 @@ impl Unit<'_> {
     }
 }
 
-pub fn units<'a>(context: &Context, job: &'a Job, keeps_files_whole: bool) -> Vec<Unit<'a>> {
+pub fn units<'a>(context: &Context, job: &'a Job) -> Vec<Unit<'a>> {
     let count = job.inputs.len();
-    let whole_files = || {
-        (0..count)
-            .map(|index| Unit::Whole(index..index + 1))
-            .collect()
-    };
     match &job.map.chunking {
         Chunking::Splits(splits) => splits.iter().map(|spans| Unit::Split(spans)).collect(),
         _ if count == 0 => vec![Unit::Whole(0..0)],
         Chunking::Single => vec![Unit::Whole(0..count)],
-        _ if keeps_files_whole => whole_files(),
-        Chunking::WholeFiles => whole_files(),
-        Chunking::Packed(chunk_bytes) => packed(context, job, *chunk_bytes),
+        _ if job.keeps_files_whole() => (0..count).map(|at| Unit::Whole(at..at + 1)).collect(),
+        Chunking::Packed(chunk_bytes) => pack::units(context, job, *chunk_bytes),
+        _ if pack::is_unseen(job) => pack::units(context, job, None),
         _ => (0..count).map(Unit::Divisible).collect(),
     }
-}
-
-fn packed<'a>(context: &Context, job: &Job, chunk_bytes: Option<u64>) -> Vec<Unit<'a>> {
-    let sizes = || job.inputs.iter().map(|input| input.size_bytes());
-    let job_bytes: u64 = sizes().flatten().sum();
-    let mut remaining_bytes = job_bytes;
-    let (mut units, mut room_bytes) = (Vec::new(), 0);
-    for (index, size) in sizes().enumerate() {
-        let pack_bytes =
-            chunk_bytes.unwrap_or_else(|| auto_bytes(context, job_bytes, remaining_bytes));
-        match (size, units.last_mut()) {
-            (Some(size), Some(Unit::Whole(pack))) if size <= room_bytes => {
-                pack.end += 1;
-                room_bytes -= size;
-            }
-            (Some(size), _) if size <= pack_bytes => {
-                units.push(Unit::Whole(index..index + 1));
-                room_bytes = pack_bytes - size;
-            }
-            _ => units.push(Unit::Divisible(index)),
-        }
-        remaining_bytes -= size.unwrap_or(0);
-    }
-    units
 }
 
 /// What one task reads. It can be fed more than once.

@@ -25,6 +25,9 @@ use crate::step::Span;
 /// Below this, starting a process costs more than a second core saves.
 const AUTO_BYTES_MIN: u64 = 256 << 10;
 
+/// The same for standard filters, which do little to a byte.
+const FILTER_BYTES_MIN: u64 = 1 << 20;
+
 /// Starting `cat` costs a tenth of passing this much through it, and the output still fits memory.
 const AUTO_BYTES_MAX: u64 = 16 << 20;
 
@@ -126,6 +129,16 @@ impl Cutter {
 
     /// The size to aim for, and whether it was ours to choose.
     fn target_bytes(&self, opener: &Opener<'_>) -> (u64, bool) {
+        let (job, (bytes, is_auto)) = (opener.job, self.bytes_by_rule(opener));
+        let is_filter = job.map.step.is_blind_to_files() && !job.map.step.is_identity();
+        match is_auto && is_filter && job.resume.is_none() {
+            true => (bytes.max(FILTER_BYTES_MIN), true),
+            false => (bytes, is_auto),
+        }
+    }
+
+    /// The same, by the rule that a resumed job keeps to.
+    fn bytes_by_rule(&self, opener: &Opener<'_>) -> (u64, bool) {
         let (context, bytes_after) = (opener.context, opener.bytes_after(self.index));
         match (&opener.job.map.chunking, &self.opened.body) {
             _ if self.opened.is_utf16 => (u64::MAX, false),

@@ -10,6 +10,7 @@ mod filter;
 mod hold;
 mod line_ends;
 mod open;
+mod pack;
 mod schedule;
 mod unordered;
 
@@ -26,6 +27,7 @@ pub(crate) use cut::line_cuts;
 pub(crate) use filter::LfConverter;
 use filter::WithoutHeader;
 pub(crate) use open::{Opener, UTF8_BOM, UTF16_BOMS};
+use pack::Apart;
 use schedule::{Claimed, Schedule};
 
 use crate::context::Context;
@@ -66,7 +68,8 @@ impl Default for Map {
 /// What one run of the mapper gets.
 #[derive(Clone, Debug, Default)]
 pub enum Chunking {
-    /// Whole lines of one input, in amounts that keep every core busy to the end.
+    /// Whole lines of one input, in amounts that keep every core busy to the end. Many small
+    /// inputs share a run if the mapper [is blind to files](Step::is_blind_to_files).
     #[default]
     Auto,
     /// Whole lines of one input, up to the first line end at or after this many bytes.
@@ -84,6 +87,20 @@ pub enum Chunking {
     Splits(Vec<Vec<Span>>),
 }
 
+impl Job {
+    /// Whether each input is one chunk, whatever the chunk size. A plain copy gains nothing from
+    /// chunks, but for points to resume from: reading and coding are parallel as they are.
+    pub(crate) fn keeps_files_whole(&self) -> bool {
+        let is_copy = self.map.step.is_identity() && self.reduce.is_none();
+        match self.map.chunking {
+            Chunking::WholeFiles => true,
+            Chunking::Single | Chunking::Splits(_) => false,
+            Chunking::Auto | Chunking::Bytes(_) => is_copy && self.resume.is_none(),
+            Chunking::Packed(_) | Chunking::Unordered => is_copy,
+        }
+    }
+}
+
 /// The map phase, ready to run.
 pub(crate) struct Plan<'a> {
     context: &'a Context,
@@ -96,18 +113,17 @@ pub(crate) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// Runs the mapper on the header, if there is one. `keeps_files_whole` overrides any chunk size.
+    /// Runs the mapper on the header, if there is one.
     pub fn new(
         context: &'a Context,
         job: &'a Job,
-        keeps_files_whole: bool,
         set_aside: Option<&'a SetAside>,
     ) -> Result<Self> {
         let mut plan = Self {
             context,
             job,
             opener: Opener::new(context, job),
-            units: chunk::units(context, job, keeps_files_whole),
+            units: chunk::units(context, job),
             header: Bytes::new(),
             sieve: Sieve::default(),
             set_aside,
@@ -229,6 +245,15 @@ impl<'a> Plan<'a> {
         if self.job.retries > 0 || self.job.bad_lines.is_some() {
             chunk.make_repeatable(&self.opener)?;
         }
+        let is_unasked_pack =
+            chunk.spans.len() > 1 && matches!(self.job.map.chunking, Chunking::Auto);
+        if is_unasked_pack
+            && !self.job.map.step.is_identity()
+            && let Some(lines) = chunk.hold(&self.opener, 0..u64::MAX)?
+            && let Some(apart) = Apart::if_binary(self, &chunk, lines)?
+        {
+            return self.run_chunk_through(&apart, &chunk, number, delivery);
+        }
         match self.job.bad_lines {
             Some(_) => self.sieve.map(self, &mut chunk, number, delivery),
             None => {
@@ -238,8 +263,13 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn run_chunk(
+    fn run_chunk(&self, chunk: &Chunk, number: usize, delivery: Delivery<'_>) -> Result<()> {
+        self.run_chunk_through(self, chunk, number, delivery)
+    }
+
+    fn run_chunk_through(
         &self,
+        step: &dyn Step,
         chunk: &Chunk,
         number: usize,
         (gather, place, ticket): Delivery<'_>,
@@ -252,7 +282,7 @@ impl<'a> Plan<'a> {
             return gather.attempt(&task, place)?.commit(ticket);
         }
         let feed = || Ok(chunk.feed(&self.opener));
-        run_task(self, task, self.job.retries, feed, (gather, place, ticket))?;
+        run_task(step, task, self.job.retries, feed, (gather, place, ticket))?;
         self.context.control.counters.map_tasks.add(1);
         Ok(())
     }

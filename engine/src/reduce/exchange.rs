@@ -1,8 +1,6 @@
 //! A shuffle between processes. Mappers send sorted, combined partitions, and a reducer sorts what
 //! it gets again. Its sort is stable, so ties stay in the order in which they came.
 
-use std::sync::Arc;
-
 use pipemill_codecs::{Bytes, Source, copy};
 
 use super::{Combine, Reduce, Shuffle};
@@ -45,7 +43,7 @@ impl<'a> Shuffle<'a> {
                 order: KeyOrder::Bytes,
                 ..Reduce::default()
             };
-            let keying = Arc::new(Keying::new(&partials, job.terminator));
+            let keying = Keying::new(&partials, job.terminator);
             shuffle.sorter = Sorter::new(&shuffle.store, keying);
         }
         shuffle.is_folding = false;

@@ -75,7 +75,7 @@ fn run(dir: &Path, mut job: Job, reduce: Reduce, sort_budget: SortBudget) -> Vec
     let budget = Budget::new(&job.resources, 0, 0, false).unwrap();
     let context = Context::new(&job.resources, budget, &Control::default(), None).unwrap();
     let destination = Destination::open(&job.output, std::iter::empty(), None).unwrap();
-    let plan = crate::map::Plan::new(&context, &job, false, None).unwrap();
+    let plan = crate::map::Plan::new(&context, &job, None).unwrap();
     job.map_and_reduce(&context, &plan, (&reduce, sort_budget), &destination)
         .unwrap();
     destination.publish().unwrap();

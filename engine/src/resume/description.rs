@@ -48,13 +48,12 @@ impl Description {
             add("status", name, input.changed_ns.to_string());
         }
         // Programs decide these too, and even a forced change of program must not alter them.
-        let chunking = match (&job.map.chunking, job.map.step.is_identity()) {
-            (Chunking::Auto | Chunking::Bytes(_), _) => "chunks".into(),
-            (Chunking::Splits(splits), _) => format!("{} splits", splits.len()),
-            (Chunking::Single, _) => "single".into(),
-            (Chunking::Packed(_), false) => "packs".into(),
-            (Chunking::Packed(_), true) if job.reduce.is_some() => "packs".into(),
-            _ => "files".into(),
+        let chunking = match &job.map.chunking {
+            _ if job.keeps_files_whole() => "files".into(),
+            Chunking::Splits(splits) => format!("{} splits", splits.len()),
+            Chunking::Single => "single".into(),
+            Chunking::Packed(_) => "packs".into(),
+            _ => "chunks".into(),
         };
         add(
             "setting",

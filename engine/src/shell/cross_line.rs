@@ -2,6 +2,7 @@
 //!
 //! A wrong "yes" costs only speed, and a wrong "no" changes the result, so doubt counts as yes.
 
+use super::arguments::Arguments;
 use super::syntax::{Script, Simple};
 use super::{awk, sed};
 
@@ -90,18 +91,12 @@ fn looks_across_lines(name: &str, words: &[String]) -> bool {
                 || arguments.operands.iter().any(|it| *it != "-")
         }
         "sed" | "gsed" => {
-            let arguments = Arguments::parse(words, "efl", &["expression", "file"]);
-            let scripts = arguments.scripts(['e', 'f'], ["expression", "file"]);
+            let (arguments, scripts) = Arguments::of_sed(words);
             arguments.has("z", &["null-data"])
                 || scripts.is_none_or(|text| sed::looks_across_lines(&text))
         }
         "awk" | "gawk" | "mawk" | "nawk" => {
-            let arguments = Arguments::parse(
-                words,
-                "efFvW",
-                &["source", "file", "field-separator", "assign"],
-            );
-            let scripts = arguments.scripts(['e', 'f'], ["source", "file"]);
+            let (_, scripts) = Arguments::of_awk(words);
             words
                 .iter()
                 .any(|word| word.trim_start_matches("-v").starts_with("RS="))
@@ -155,90 +150,6 @@ fn is_one_at_a_time(words: &[String]) -> bool {
     counts
         .into_iter()
         .any(|(_, rest)| !rest.starts_with(|next: char| next.is_ascii_digit()))
-}
-
-/// A command line in the manner of getopt.
-#[derive(Default)]
-struct Arguments<'a> {
-    short: Vec<(char, &'a str)>,
-    long: Vec<(&'a str, &'a str)>,
-    operands: Vec<&'a str>,
-}
-
-impl<'a> Arguments<'a> {
-    /// `valued_short` and `valued_long` are the options whose value might be mistaken for more.
-    fn parse(words: &'a [String], valued_short: &str, valued_long: &[&str]) -> Self {
-        let mut parsed = Self::default();
-        let mut words = words.iter().map(String::as_str);
-        while let Some(word) = words.next() {
-            if word == "--" {
-                parsed.operands.extend(&mut words);
-            } else if let Some(long) = word.strip_prefix("--") {
-                parsed.long.push(long.split_once('=').unwrap_or_else(|| {
-                    let value = valued_long.contains(&long).then(|| words.next());
-                    (long, value.flatten().unwrap_or_default())
-                }));
-            } else if let Some(letters) =
-                word.strip_prefix('-').filter(|letters| !letters.is_empty())
-            {
-                for (at, letter) in letters.char_indices() {
-                    if valued_short.contains(letter) {
-                        let attached = Some(&letters[at + 1..]).filter(|value| !value.is_empty());
-                        parsed.short.push((
-                            letter,
-                            attached.or_else(|| words.next()).unwrap_or_default(),
-                        ));
-                        break;
-                    }
-                    parsed.short.push((letter, ""));
-                }
-            } else {
-                parsed.operands.push(word);
-            }
-        }
-        parsed
-    }
-
-    fn has(&self, letters: &str, long_prefixes: &[&str]) -> bool {
-        self.short
-            .iter()
-            .any(|(letter, _)| letters.contains(*letter))
-            || self
-                .long
-                .iter()
-                .any(|(name, _)| long_prefixes.iter().any(|it| name.starts_with(it)))
-    }
-
-    /// The program text of sed or awk, given its options for text and for a file of it. `None`
-    /// where it cannot be known, or where further files are read.
-    fn scripts(&self, short: [char; 2], long: [&str; 2]) -> Option<String> {
-        let values = |which: usize| {
-            let short = self
-                .short
-                .iter()
-                .filter(move |it| it.0 == short[which])
-                .map(|it| it.1);
-            short.chain(
-                self.long
-                    .iter()
-                    .filter(move |it| it.0 == long[which])
-                    .map(|it| it.1),
-            )
-        };
-        let mut scripts: Vec<_> = values(0).map(str::to_owned).collect();
-        for path in values(1) {
-            std::fs::metadata(path)
-                .ok()
-                .filter(std::fs::Metadata::is_file)?;
-            scripts.push(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned());
-        }
-        let mut operands = self.operands.iter();
-        if scripts.is_empty() {
-            scripts.push((*operands.next()?).to_owned());
-        }
-        let reads_only_stdin = operands.all(|operand| *operand == "-" || operand.contains('='));
-        reads_only_stdin.then(|| scripts.join("\n"))
-    }
 }
 
 #[cfg(test)]

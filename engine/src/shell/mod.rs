@@ -1,6 +1,8 @@
 //! A step that is bash text.
 
+mod arguments;
 mod awk;
+mod blind;
 mod cross_line;
 mod files;
 mod sed;
@@ -34,6 +36,7 @@ pub struct Shell {
     name: String,
     script: Script,
     stages: Stages,
+    is_blind: bool,
     /// Further exit statuses that are no failure, in any stage.
     pub allowed_statuses: Vec<i32>,
     /// How long the command may go without reading or writing anything.
@@ -48,6 +51,7 @@ impl Shell {
         Self {
             name: String::from_utf8_lossy(text).into_owned(),
             stages: Stages::new(text, &script),
+            is_blind: blind::is_blind(text, &script),
             script,
             allowed_statuses: Vec::new(),
             timeout: None,
@@ -104,6 +108,10 @@ impl Step for Shell {
                 Err(outcome.into_error(format!("{} in `{stage}`", describe_status(status))))
             }
         }
+    }
+
+    fn is_blind_to_files(&self) -> bool {
+        self.is_identity() || self.is_blind
     }
 
     fn is_identity(&self) -> bool {

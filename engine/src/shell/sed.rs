@@ -7,6 +7,16 @@ type Text<'a> = Peekable<Chars<'a>>;
 
 /// True unless every command is known to see one line: no line numbers, ranges, hold space or quitting.
 pub fn looks_across_lines(script: &str) -> bool {
+    goes_beyond(script, "gpiImMe")
+}
+
+/// The same, or it runs a command.
+pub fn looks_outside_line(script: &str) -> bool {
+    goes_beyond(script, "gpiImM")
+}
+
+/// `flags` are those allowed after `s`.
+fn goes_beyond(script: &str, flags: &str) -> bool {
     let mut text = script.chars().peekable();
     while let Some(next) = text.next() {
         match next {
@@ -17,7 +27,7 @@ pub fn looks_across_lines(script: &str) -> bool {
                 skip_part(&mut text, delimiter);
                 skip_part(&mut text, delimiter);
                 while text
-                    .next_if(|flag| "gpiImMe".contains(*flag) || flag.is_ascii_digit())
+                    .next_if(|flag| flags.contains(*flag) || flag.is_ascii_digit())
                     .is_some()
                 {}
             }

@@ -47,7 +47,7 @@ impl Worker<'_> {
         match &job.reduce {
             None => job.map_only(&context, &destination, None)?,
             Some(reduce) => {
-                let plan = Plan::new(&context, job, false, None)?;
+                let plan = Plan::new(&context, job, None)?;
                 let budget = SortBudget::new(&context.budget, reduce);
                 let shuffle = Shuffle::new(&context, job, reduce, budget);
                 shuffle.gather(|gather| plan.run(gather))?;
@@ -67,7 +67,7 @@ impl Worker<'_> {
         let share = Share::new(partition, partition);
         let (context, destination) = self.begin(&share, self.outline.has_part_per_share)?;
         let shuffle = Shuffle::receive(&context, &self.job, &reduce, sent)?;
-        let header = Plan::new(&context, &self.job, false, None)?.header();
+        let header = Plan::new(&context, &self.job, None)?.header();
         (self.job).reduce_into(&context, shuffle, &destination, header)?;
         self.control.cancel.check()?;
         destination.publish()

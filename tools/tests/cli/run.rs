@@ -46,6 +46,42 @@ fn output_equals_the_pipeline_down_every_path() {
 }
 
 #[test]
+fn many_small_files_share_a_mapper_only_where_nothing_can_tell() {
+    let sandbox = Sandbox::new();
+    for number in 10..50 {
+        sandbox.write(format!("logs/{number}"), format!("a {number}\nb"));
+    }
+    let task_count = |options: &str| {
+        let run = format!("pipemill run --report r.json {options} logs");
+        sandbox.bash(&run).succeeds();
+        let report: serde_json::Value = serde_json::from_slice(&sandbox.read("r.json")).unwrap();
+        report["counters"]["map_tasks"].as_u64().unwrap()
+    };
+    assert_eq!(task_count("-m 'grep a | cut -c3-'"), 1);
+    assert_eq!(task_count("-m 'grep a' -o parts/"), 40);
+    assert_eq!(task_count("-m 'grep a' --resume -o out"), 40);
+    assert_eq!(task_count(r#"-m 'sed "s|^|$map_input_file|"'"#), 40);
+
+    // grep stops printing at a NUL, which must cost only that file its matches.
+    for odd in ["c\n", "a\0\n"] {
+        sandbox.write("logs/30", odd);
+        let one_by_one = sandbox.bash("for log in logs/*; do grep a < $log || true; done");
+        sandbox
+            .bash("pipemill run -m 'grep a' logs")
+            .prints(one_by_one.succeeds());
+    }
+}
+
+#[test]
+fn a_mapper_keeps_its_huge_pages_when_our_memory_is_short() {
+    let sandbox = Sandbox::new();
+    let show = "grep -i thp_enabled /proc/self/status";
+    sandbox
+        .bash(&format!("echo | pipemill run --memory 32M -m '{show}'"))
+        .prints(sandbox.bash(&format!("{show} || true")).succeeds());
+}
+
+#[test]
 fn odd_files_come_through_whole() {
     let sandbox = Sandbox::new();
     for (_, content) in odd_files() {
