@@ -15,6 +15,8 @@ use pipemill_codecs::Codec;
 
 const SMALL_FILE_BYTES: u64 = 20_000;
 
+const LONG_LINE_BYTES: usize = 1_000_000;
+
 /// 2^64 divided by the golden ratio. Which of its multiples wrap to above it spells the Fibonacci word.
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 
@@ -102,6 +104,16 @@ impl Corpus {
                 line.extend(if line.is_empty() { "-\n" } else { "\n" }.bytes());
                 Ok(())
             }),
+            "long-lines" => Box::new(move |line| {
+                while line.len() < LONG_LINE_BYTES {
+                    logs(line)?;
+                }
+                line.iter_mut()
+                    .filter(|byte| !byte.is_ascii_graphic())
+                    .for_each(|byte| *byte = b' ');
+                line.push(b'\n');
+                Ok(())
+            }),
             "no-delimiter" => Box::new(move |line| {
                 logs(line)?;
                 line.retain(u8::is_ascii_alphanumeric);
@@ -156,6 +168,7 @@ fn synthetic(kind: &str) -> Result<fn(&mut Rng, u64) -> Vec<u8>> {
             let (code, price) = (word(random, 6), f64::from(cents) / 100.0);
             format!("{number},2024-03-{day:02},{user},{code},{price:.2},{state}\n").into()
         },
+        "short-lines" => |random, _| format!("{}\n", random.u32(..10_000)).into(),
         "random-keys" => |random, _| record(word(random, 10), random),
         "few-keys" => |random, _| record(format!("status-{:03}", random.u32(..16)), random),
         "sorted-keys" => |random, number| record(format!("{number:010}"), random),

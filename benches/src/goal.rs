@@ -28,6 +28,7 @@ enum Measure {
     Mib,
     MibPerCore,
     Busy,
+    Cores,
 }
 
 pub fn geometric_mean(values: &[f64]) -> f64 {
@@ -56,6 +57,7 @@ impl Goal {
             Measure::Mib => mib,
             Measure::MibPerCore => mib / heat.cores as f64,
             Measure::Busy => ours.busy_cores() / heat.cores as f64,
+            Measure::Cores => heat.scaling.as_ref()?.saturating_cores,
         })
     }
 
@@ -80,6 +82,7 @@ impl Goal {
             Measure::Mib => format!("{value:.0} MiB"),
             Measure::MibPerCore => format!("{value:.0} MiB a core"),
             Measure::Busy => format!("{value:.3} of all cores busy"),
+            Measure::Cores => format!("room for {value:.0} cores"),
         };
         let (is_met, wanted) = match (self.min, self.max.unwrap_or(f64::INFINITY)) {
             (Some(min), _) => (value >= min, format!("at least {min}")),

@@ -3,6 +3,7 @@
 mod data;
 mod goal;
 mod race;
+mod scaling;
 mod suite;
 
 use std::collections::BTreeSet;
@@ -88,9 +89,17 @@ fn run(mut options: Options, mut suite: Suite) -> Result<()> {
     }
 
     let own_dir = env::current_exe()?.with_file_name("");
-    let bin_dir = options.bin_dir.unwrap_or(own_dir).canonicalize()?;
+    let bin_dir = options
+        .bin_dir
+        .as_ref()
+        .unwrap_or(&own_dir)
+        .canonicalize()?;
     let (program, bytes_max) = (bin_dir.join("pipemill"), options.size.unwrap_or(u64::MAX));
-    let path = format!("{ROOT}/tools/hadoop:{}", env::var("PATH")?);
+    let path = format!(
+        "{}:{ROOT}/tools/hadoop:{}",
+        own_dir.display(),
+        env::var("PATH")?
+    );
     let scratch = tempfile::tempdir_in(Resources::default().tmp_dir())?;
     let shell = Shell {
         dir: scratch.path().join("race"),
@@ -99,7 +108,7 @@ fn run(mut options: Options, mut suite: Suite) -> Result<()> {
     };
     fs::create_dir(&shell.dir)?;
     let machine = Machine::this();
-    println!("{machine}; page cache warm");
+    println!("{machine}; page cache warm, except for cold workloads");
     let bench = Bench {
         installed: find_tools(&suite, &shell),
         corpus: Corpus::unpack(&options.files, &program, scratch.path(), bytes_max)?,
@@ -189,8 +198,9 @@ impl Bench {
                 fs::remove_dir_all(&shell.dir)?;
                 fs::create_dir(&shell.dir)?;
                 recipe.write(&shell.dir.join("in"))?;
-                let heat = Heat::run(&shell, race, &entrants, cores)?;
+                let heat = Heat::run(&shell, race, &entrants, cores, workload.cold)?;
                 print!("{}", heat.table(&recipe.name, race.shows_size));
+                (heat.scaling.iter()).for_each(|scaling| println!("    {scaling}"));
                 heats.push(heat);
             }
         }

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use pipemill::measure::{self, Timing, median};
@@ -12,7 +13,16 @@ use pipemill::table::Table;
 use pipemill::units::{format_rate, format_seconds, format_share, format_size};
 use walkdir::WalkDir;
 
+use crate::scaling::Scaling;
 use crate::suite::{Contender, Race};
+
+/// A heat that has taken less than this goes on for more rounds than were asked for.
+const BRIEF: Duration = Duration::from_secs(1);
+const BRIEF_ROUNDS_MAX: u32 = 31;
+
+/// Only pages that are on the disk can be dropped.
+const DROP_FROM_CACHE: &str =
+    "sync -f . && find in* -type f -exec dd if={} iflag=nocache count=0 status=none ';'";
 
 /// Where commands run, and what they find there.
 #[derive(Clone)]
@@ -104,6 +114,8 @@ pub struct Heat {
     pub cores: usize,
     pub input_bytes: u64,
     pub scores: Vec<Score>,
+    /// From the last run, if that wrote `report.json`.
+    pub scaling: Option<Scaling>,
 }
 
 impl Heat {
@@ -113,6 +125,7 @@ impl Heat {
         race: &Race,
         entrants: &[(&Contender, u32)],
         cores: usize,
+        is_cold: bool,
     ) -> Result<Self> {
         shell.run(&race.setup)?;
         let expected = shell.fingerprint(&race.expect, race.any_order)?;
@@ -122,10 +135,13 @@ impl Heat {
             output_bytes: 0,
         });
         let mut scores: Vec<Score> = scores.collect();
-        for round in 0..entrants[0].1 {
+        let started = Instant::now();
+        for round in 0..entrants[0].1.max(BRIEF_ROUNDS_MAX) {
+            let is_brief = started.elapsed() < BRIEF;
             let turns = entrants.iter().zip(&mut scores);
-            for ((contender, _), score) in turns.filter(|((_, runs), _)| round < *runs) {
-                score.timings.push(time(shell, race, contender)?);
+            for ((contender, _), score) in turns.filter(|((_, runs), _)| round < *runs || is_brief)
+            {
+                score.timings.push(time(shell, race, contender, is_cold)?);
                 score.output_bytes = shell.size_bytes("out")?;
                 let found = shell.fingerprint(&race.result, race.any_order)?;
                 ensure!(found == expected, "{} gave a wrong result", score.name);
@@ -135,6 +151,7 @@ impl Heat {
             cores,
             input_bytes: shell.size_bytes("in")?,
             scores,
+            scaling: Scaling::read(&shell.dir.join("report.json"))?,
         })
     }
 
@@ -165,8 +182,11 @@ impl Heat {
     }
 }
 
-fn time(shell: &Shell, race: &Race, contender: &Contender) -> Result<Timing> {
+fn time(shell: &Shell, race: &Race, contender: &Contender, is_cold: bool) -> Result<Timing> {
     shell.run(&format!("rm -rf out seconds\n{}", race.prepare))?;
+    if is_cold {
+        shell.run(DROP_FROM_CACHE)?;
+    }
     let mut timing = shell.run(&format!("{}\n", contender.command).repeat(race.calls as usize))?;
     // A library times itself, so that the start of its interpreter is not held against it.
     let seconds = match std::fs::read_to_string(shell.dir.join("seconds")) {

@@ -92,6 +92,9 @@ pub struct Workload {
     pub env: BTreeMap<String, String>,
     #[serde(default)]
     pub also_on_one_core: bool,
+    /// Whether the inputs leave the page cache before each run.
+    #[serde(default)]
+    pub cold: bool,
     #[serde(default)]
     pub goals: Vec<Goal>,
 }
