@@ -52,9 +52,12 @@ impl<'a> Removals<'a> {
     }
 
     pub fn add(&mut self, removal: Removal) {
+        // A remote result has no sync to share.
+        let is_remote = removal.result.local().is_none();
         self.batch.push(removal);
         let sizes = self.batch.iter().map(|it| it.original.entry.size_bytes);
-        if self.batch.len() >= self.files_max || sizes.sum::<u64>() >= BATCH_BYTES_MAX {
+        if is_remote || self.batch.len() >= self.files_max || sizes.sum::<u64>() >= BATCH_BYTES_MAX
+        {
             self.settle();
         }
     }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use pipemill_codecs::Encoding;
 
+use super::Folder;
 use super::claim::{Claim, NEW_SUFFIX, OLD_SUFFIX, beside, folder_of, sync_folder_of, sync_tree};
-use super::{Folder, check_apart};
+use super::destination::check_apart;
 use crate::error::{Doing, Error, Result};
 use crate::input::Input;
 use crate::storage::{self, Kind};

@@ -12,10 +12,11 @@ use std::sync::{Arc, Mutex};
 use pipemill_codecs::{Bytes, Sink, copy};
 use tempfile::TempDir;
 
+use super::Folder;
 use super::claim::{NEW_SUFFIX, OLD_SUFFIX, beside};
+use super::destination::{check_apart, check_not_input, is_a_folder};
 use super::folder::{SUCCESS, check_replaceable};
 use super::writer::Counted;
-use super::{Folder, check_apart, check_not_input, is_a_folder};
 use crate::context::{Context, lock};
 use crate::error::{Doing, Error, Result};
 use crate::input::Input;

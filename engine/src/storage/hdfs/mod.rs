@@ -25,6 +25,10 @@ use crate::output::claim::folder_of;
 /// Hadoop's own, for a URI that names a host and no port.
 const DEFAULT_PORT: u16 = 8020;
 
+/// Hadoop's 15 attempts take three minutes, to give a standby time to take over. These are for a
+/// NameNode that has none.
+const LONE_ATTEMPTS: (&str, &str) = ("dfs.client.failover.max.attempts", "5");
+
 pub struct Hdfs {
     client: Client,
     tidier: Tidier,
@@ -32,22 +36,21 @@ pub struct Hdfs {
 
 impl Hdfs {
     pub fn new(scheme: Scheme, authority: &str, settings: &Configuration) -> io::Result<Self> {
-        let is_service = || {
-            settings
-                .get(&format!("dfs.ha.namenodes.{authority}"))
-                .is_some()
-        };
+        let is_service = settings
+            .get(&format!("dfs.ha.namenodes.{authority}"))
+            .is_some();
         let url = match scheme {
             Scheme::ViewFs => format!("viewfs://{authority}"),
-            _ if authority.contains(':') || is_service() => format!("hdfs://{authority}"),
+            _ if authority.contains(':') || is_service => format!("hdfs://{authority}"),
             _ => match connect::value(settings, &format!("dfs.namenode.rpc-address.{authority}")) {
                 Some(address) => format!("hdfs://{address}"),
                 None => format!("hdfs://{authority}:{DEFAULT_PORT}"),
             },
         };
+        let attempts = (!is_service).then_some(LONE_ATTEMPTS);
         let builder = ClientBuilder::new()
             .with_url(url)
-            .with_config(settings.iter());
+            .with_config(attempts.into_iter().chain(settings.iter()));
         let client = builder.with_io_runtime(runtime()?.handle().clone()).build();
         Ok(Self {
             client: client.map_err(plain)?,
