@@ -24,7 +24,7 @@ use crate::storage::{self, Entry, FileId, is_remote};
 /// An output that has been checked and claimed. Dropping it leaves nothing under its name.
 pub(crate) struct Destination {
     form: Form,
-    encoding: Option<Encoding>,
+    pub(super) encoding: Option<Encoding>,
     may_replace: bool,
     pub(super) state: Option<Arc<State>>,
 }
