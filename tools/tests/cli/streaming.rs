@@ -186,9 +186,9 @@ fn mistakes_are_refused_by_name_before_anything_runs() {
         ("-files map.py#../up", 5, "cannot be its name"),
         ("-archives bad.tgz", 5, "cannot unpack bad.tgz"),
         (
-            "-input s3a://bucket/logs",
+            "-input afs://name/logs",
             5,
-            "pipemill.mount=s3a://bucket=PATH",
+            "pipemill.mount=afs://name=PATH",
         ),
         ("-input absent 'in/[a'", 5, "not a valid glob"),
         (

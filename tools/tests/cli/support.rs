@@ -11,6 +11,8 @@ use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_pipemill");
 
+const NOWHERE: &str = "http://127.0.0.1:1";
+
 pub struct Sandbox(TempDir);
 
 impl Sandbox {
@@ -51,6 +53,14 @@ impl Sandbox {
             .current_dir(&self.0)
             .stdin(Stdio::null())
             .env("LC_ALL", "C");
+        // Whatever a test names, no request leaves this machine or meets its owner's cluster.
+        command.env("AWS_METADATA_ENDPOINT", NOWHERE);
+        if std::env::var_os("CLUSTER_DIR").is_none() {
+            command
+                .env("AWS_ENDPOINT_URL_S3", NOWHERE)
+                .env_remove("HADOOP_CONF_DIR")
+                .env_remove("HADOOP_HOME");
+        }
         command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
         command
     }

@@ -280,6 +280,10 @@ fn refusals_are_clear_and_show_no_credential() {
     place.sandbox.write("log", "a\n");
     for (script, cause) in [
         (
+            "unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY; pipemill cat $R",
+            "there are no credentials",
+        ),
+        (
             "pipemill run -o s3://no-such-bucket/out/ log",
             "the bucket does not exist",
         ),

@@ -18,11 +18,13 @@ pub fn plain(error: Error) -> io::Error {
     if let Some(code) = element(&text, "Code") {
         return refusal(code, element(&text, "Message").unwrap_or_default());
     }
+    // The last place that is asked for credentials is the instance's metadata service.
+    if text.contains("/latest/api/token") || text.contains("/latest/meta-data/") {
+        return unreachable("S3", NO_LOGIN);
+    }
     let deepest = causes().last().map_or(text.clone(), ToString::to_string);
     if let Some(http) = causes().find_map(|it| it.downcast_ref::<HttpError>()) {
-        let is_login = text.contains("/latest/api/token");
         return match http.kind() {
-            _ if is_login => unreachable("S3", NO_LOGIN),
             HttpErrorKind::InvalidRequest => io::Error::other("S3's endpoint is not a valid URL"),
             HttpErrorKind::Timeout => unreachable("S3", "no answer in time"),
             _ => unreachable("S3", deepest),
