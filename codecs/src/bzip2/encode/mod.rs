@@ -27,7 +27,7 @@ use tables::Tables;
 /// The arena has this much for each byte of a block, within these bounds. The fast sorts give up
 /// if it runs out. The other stages need at most 5 bytes for each, and 2 KiB.
 const ARENA_BYTES_PER_BYTE: usize = 32;
-const ARENA_BYTES_MIN: usize = 1 << 16;
+const ARENA_BYTES_MIN: usize = 1 << 18;
 const ARENA_BYTES_MAX: usize = 15 << 20;
 
 const ARENA_FITS: &str = "the arena is sized for the block";
@@ -87,14 +87,49 @@ impl BlockEncoder {
     }
 }
 
-/// The positions of the set bits, lowest first.
+/// Calls `write` with the index of each value and what `read` makes of it, reading `N` at a time.
+///
+/// Many virtual machines do not let a load pass an earlier store whose address is not yet known.
+/// There, this makes counting twice as fast. It also unrolls loops that check bounds.
 #[inline(always)]
-fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (mask != 0).then_some(mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lowest
-    })
+fn for_each_batched<const N: usize, T: Copy, U: Copy + Default>(
+    values: &[T],
+    read: impl Fn(T) -> U,
+    mut write: impl FnMut(usize, U),
+) {
+    let (batches, rest) = values.as_chunks::<N>();
+    for (number, batch) in batches.iter().enumerate() {
+        let mut results = [U::default(); N];
+        for index in 0..N {
+            results[index] = read(batch[index]);
+        }
+        for (index, result) in results.into_iter().enumerate() {
+            write(number * N + index, result);
+        }
+    }
+    for (index, &value) in rest.iter().enumerate() {
+        write(batches.len() * N + index, read(value));
+    }
+}
+
+/// For each set of a vector's lanes, the shuffle of bytes that moves them before the others.
+const fn lanes_first<const BYTES: usize, const SETS: usize>() -> [[u8; BYTES]; SETS] {
+    let lane_bytes = BYTES / SETS.ilog2() as usize;
+    let mut shuffles = [[0; BYTES]; SETS];
+    let mut set = 0;
+    while set < SETS {
+        // Two passes over the bytes: for the lanes in the set, and then for the others.
+        let (mut written, mut step) = (0, 0);
+        while step < 2 * BYTES {
+            if set >> (step % BYTES / lane_bytes) & 1 != step / BYTES {
+                shuffles[set][written] = (step % BYTES) as u8;
+                written += 1;
+            }
+            step += 1;
+        }
+        set += 1;
+    }
+    shuffles
 }
 
 /// A mask of the lowest `count` bits, or of all 64.

@@ -9,7 +9,7 @@ use std::hint::select_unpredictable;
 
 use fearless_simd::{Level, dispatch, i16x32, mask8x64, prelude::*, u8x64};
 
-use super::{low_bits, set_bits, vector_at};
+use super::{low_bits, vector_at};
 use crate::bzip2::arena::{Arena, Exhausted};
 
 const LANES: usize = 64;
@@ -37,7 +37,7 @@ pub(super) fn encode<'a>(
     let used = dispatch!(cpu, simd => rank_heads(simd, heads, run_count));
     let alphabet_size = used.iter().filter(|&&used| used).count() + 2;
 
-    let symbols = arena.take(length + 16)?;
+    let symbols = arena.take(length + 2 * WORD_ROOM)?;
     let count = dispatch!(cpu, _ => write_symbols(run_starts, heads, length, symbols));
     symbols[count] = alphabet_size as u16 - 1;
     Ok(Symbols {
@@ -84,21 +84,40 @@ fn rank_heads<S: Simd>(simd: S, heads: &mut [u8], count: usize) -> [bool; 256] {
     let used = starting_lists(simd, heads, segment_length, &mut lists);
 
     for start in (0..segment_length).step_by(TILE_STEPS) {
-        let mut tile = [[0; LANES]; TILE_STEPS];
-        for lane in 0..LANES {
-            let segment = &heads[lane * segment_length + start..][..TILE_STEPS];
-            for step in 0..TILE_STEPS {
-                tile[step][lane] = segment[step];
+        let mut by_lane = [[0; TILE_STEPS]; LANES];
+        for (steps, segment) in by_lane.iter_mut().zip(heads.chunks_exact(segment_length)) {
+            steps.copy_from_slice(&segment[start..start + TILE_STEPS]);
+        }
+        let mut tile = [u8x64::splat(simd, 0); TILE_STEPS];
+        for (index, vector) in tile.iter_mut().enumerate() {
+            *vector = vector_at(simd, by_lane.as_flattened(), index * LANES);
+        }
+        // Each round rotates the bits of a byte's place by one, so three of them transpose.
+        for _ in 0..TILE_STEPS.ilog2() {
+            let old = tile;
+            for pair in 0..TILE_STEPS / 2 {
+                (tile[pair], tile[pair + TILE_STEPS / 2]) =
+                    old[2 * pair].deinterleave(old[2 * pair + 1]);
             }
         }
         for step in &mut tile {
-            move_to_front(simd, &mut lists, u8x64::from_slice(simd, step)).store_slice(step);
+            *step = move_to_front(simd, &mut lists, *step);
         }
-        for lane in 0..LANES {
-            let segment = &mut heads[lane * segment_length + start..][..TILE_STEPS];
-            for step in 0..TILE_STEPS {
-                segment[step] = tile[step][lane];
+        for _ in 0..TILE_STEPS.ilog2() {
+            let old = tile;
+            for pair in 0..TILE_STEPS / 2 {
+                (tile[2 * pair], tile[2 * pair + 1]) =
+                    old[pair].interleave(old[pair + TILE_STEPS / 2]);
             }
+        }
+        for (vector, bytes) in tile
+            .iter()
+            .zip(by_lane.as_flattened_mut().chunks_exact_mut(LANES))
+        {
+            vector.store_slice(bytes);
+        }
+        for (steps, segment) in by_lane.iter().zip(heads.chunks_exact_mut(segment_length)) {
+            segment[start..start + TILE_STEPS].copy_from_slice(steps);
         }
     }
     used
@@ -116,7 +135,7 @@ fn move_to_front<S: Simd>(simd: S, lists: &mut [[u8; LANES]; 256], bytes: u8x64<
             searching.select(displaced, listed).store_slice(row);
             displaced = listed;
             searching &= listed.simd_ne(bytes);
-            ranks = searching.select(ranks + 1, ranks);
+            ranks -= searching.to_vector().bitcast::<u8x64<S>>();
         }
         if searching.all_false() {
             break;
@@ -181,33 +200,50 @@ static DIGITS: [[u16; 8]; 256] = {
     digits
 };
 
+/// Room for the symbols of 64 bytes, such that any `u8` is a place to store a vector at.
+const WORD_ROOM: usize = 256 + 16;
+
 /// Writes each run's rank and length, and returns the number of symbols.
 #[inline(always)]
 fn write_symbols(run_starts: &[u64], ranks: &[u8], length: usize, symbols: &mut [u16]) -> usize {
     // A first run of rank 0 has no symbol for its head, and so one more repeat.
     symbols[0] = u16::from(ranks[0]) + 1;
     let mut count = usize::from(ranks[0] != 0);
-    let mut run_start = count;
-    let mut run = 1;
-    for (index, &starts) in run_starts.iter().enumerate() {
-        for bit in set_bits(starts) {
-            let next_start = index * 64 + bit + 2;
-            count = write_length(next_start - run_start, symbols, count);
-            symbols[count] = u16::from(ranks[run]) + 1;
-            (count, run, run_start) = (count + 1, run + 1, next_start);
+    // The bit of the open run's start, counted from the word in hand. Before it, that wraps.
+    let mut run_start = count.wrapping_sub(2);
+    let mut ranks = &ranks[1..];
+    for &starts in run_starts {
+        let (mut used, room) = (0_u8, &mut symbols[count..][..WORD_ROOM]);
+        let mut bits = starts;
+        let word_ranks;
+        (word_ranks, ranks) = ranks.split_at(starts.count_ones() as usize);
+        for &rank in word_ranks {
+            let bit = bits.trailing_zeros() as usize;
+            bits &= bits.wrapping_sub(1);
+            used = write_length(bit.wrapping_sub(run_start), room, used);
+            room[usize::from(used)] = u16::from(rank) + 1;
+            (used, run_start) = (used + 1, bit);
         }
+        count += usize::from(used);
+        run_start = run_start.wrapping_sub(64);
     }
-    write_length(length + 1 - run_start, symbols, count)
+    let end_bit = (length - 1).wrapping_sub(64 * run_starts.len());
+    count
+        + usize::from(write_length(
+            end_bit.wrapping_sub(run_start),
+            &mut symbols[count..],
+            0,
+        ))
 }
 
 /// A run's repeats are in bijective base 2, which is its length without the leading 1 bit.
 #[inline(always)]
-fn write_length(mut length: usize, symbols: &mut [u16], mut count: usize) -> usize {
-    loop {
-        symbols[count..count + 8].copy_from_slice(&DIGITS[length % 256]);
-        if length < 256 {
-            return count + (length | 1).ilog2() as usize;
-        }
+fn write_length(mut length: usize, symbols: &mut [u16], mut count: u8) -> u8 {
+    while length >= 256 {
+        std::hint::cold_path();
+        symbols[usize::from(count)..][..8].copy_from_slice(&DIGITS[length % 256]);
         (count, length) = (count + 8, length >> 8);
     }
+    symbols[usize::from(count)..][..8].copy_from_slice(&DIGITS[length]);
+    count + (length | 1).ilog2() as u8
 }

@@ -10,6 +10,7 @@ use std::borrow::Cow;
 
 use fearless_simd::{Level, dispatch, prelude::*, u16x8};
 
+use super::for_each_batched;
 use super::huffman::{CODE_BITS_MAX, SYMBOLS_MAX, code_lengths};
 use super::move_to_front::Symbols;
 
@@ -132,9 +133,8 @@ fn count(values: &[u16], selectors: &[u8], counts: &mut Counts) {
     counts.as_flattened_mut().fill(0);
     for (group, &selector) in values.chunks(GROUP_SYMBOLS).zip(selectors) {
         let counts = &mut counts[usize::from(selector)];
-        for &symbol in group {
-            counts[usize::from(symbol) % SYMBOL_SLOTS] += 1;
-        }
+        let slot = |symbol| usize::from(symbol) % SYMBOL_SLOTS;
+        for_each_batched::<5, _, _>(group, slot, |_, slot| counts[slot] += 1);
     }
 }
 

@@ -7,6 +7,7 @@ use super::move_to_front::Symbols;
 use super::tables::{GROUP_SYMBOLS, SYMBOL_SLOTS, Tables};
 
 const BLOCK_MAGIC: u64 = 0x3141_5926_5359;
+const PUT_BITS_MAX: usize = 56;
 
 /// Writes into a buffer with 8 bytes to spare. The last byte is always written, zero-padded.
 pub(super) struct BitWriter<'a> {
@@ -25,7 +26,7 @@ impl<'a> BitWriter<'a> {
         }
     }
 
-    /// Appends `value`, which fits `bits`, from 1 to 56.
+    /// Appends `value`, which fits `bits`, from 1 to [`PUT_BITS_MAX`].
     #[inline(always)]
     pub fn put(&mut self, value: u64, bits: usize) {
         let start = self.length_bits / 8;
@@ -118,31 +119,35 @@ fn put_lengths(writer: &mut BitWriter, lengths: &[u8]) {
 /// Ends the block, and returns its length in bits.
 #[inline(always)]
 fn put_symbols(mut writer: BitWriter, symbols: &Symbols, tables: &Tables) -> usize {
-    let mut books = vec![([0_u32; SYMBOL_SLOTS], [0_u8; SYMBOL_SLOTS]); tables.lengths.len()];
+    let mut books = vec![([0_u64; SYMBOL_SLOTS], [0_usize; SYMBOL_SLOTS]); tables.lengths.len()];
     for ((codes, bits), lengths) in books.iter_mut().zip(&tables.lengths) {
         let lengths = &lengths[..symbols.alphabet_size];
-        bits[..lengths.len()].copy_from_slice(lengths);
-        for (slot, code) in codes.iter_mut().zip(huffman::codes(lengths)) {
-            *slot = code;
+        for (symbol, code) in huffman::codes(lengths).enumerate() {
+            (codes[symbol], bits[symbol]) = (code.into(), lengths[symbol].into());
         }
     }
     for (group, &selector) in symbols.values.chunks(GROUP_SYMBOLS).zip(&tables.selectors) {
         let (codes, lengths) = &books[usize::from(selector)];
-        let mut put = |symbols: &[u16]| {
+        let join = |symbols: &[u16]| {
             let (mut value, mut bits) = (0, 0);
             for &symbol in symbols {
                 let slot = usize::from(symbol) % SYMBOL_SLOTS;
-                value = value << lengths[slot] | u64::from(codes[slot]);
-                bits += usize::from(lengths[slot]);
+                value = value << lengths[slot] | codes[slot];
+                bits += lengths[slot];
             }
-            writer.put(value, bits);
+            (value, bits)
         };
-        let (triples, rest) = group.as_chunks::<3>();
-        for triple in triples {
-            put(triple);
+        // Five codes nearly always fit one step.
+        let mut rest = group;
+        while let Some((five, later)) = rest.split_first_chunk::<5>()
+            && let (value, bits @ ..=PUT_BITS_MAX) = join(five)
+        {
+            writer.put(value, bits);
+            rest = later;
         }
-        if !rest.is_empty() {
-            put(rest);
+        for triple in rest.chunks(3) {
+            let (value, bits) = join(triple);
+            writer.put(value, bits);
         }
     }
     writer.length_bits

@@ -22,14 +22,14 @@ const PROBE_WORDS: usize = 8;
 const CANDIDATES_MAX: usize = 16;
 const HASH_BITS: u32 = 13;
 
-/// Costs are relative to an uncovered position, which takes about 8 ns.
+/// Costs are relative to an uncovered position, which takes about 15 ns.
 const PHRASE_COST: f32 = 2.25;
 
 /// A cut must save this much a byte, or it merely fits the probes.
 const GAIN_MIN: f32 = 0.0025;
 
 /// Above this cost for each byte, sorting directly is faster.
-const COST_MAX: f32 = 0.72;
+const COST_MAX: f32 = 0.8;
 
 /// Whether each byte value is a cut.
 pub(super) type Cuts = [bool; 256];
@@ -73,9 +73,7 @@ pub(super) fn learn(cpu: Level, mut arena: Arena, text: &[u8]) -> Result<Cuts, G
     }
     let earlier = arena.take(sample.len() - 64)?;
     let probe_count = (sample.len() / 32).min(64 * PROBE_WORDS);
-    // In a block far larger than its sample, the best matches are about a byte longer.
-    let extra_bytes = usize::from(text.len() > 10 * sample.len());
-    let effects = dispatch!(cpu, simd => measure(simd, sample, earlier, probe_count, extra_bytes));
+    let effects = dispatch!(cpu, simd => measure(simd, sample, earlier, probe_count));
 
     // Rare cuts first suits most logs, and the largest gain first suits prose.
     let (rare, large) = dispatch!(cpu, _ => {
@@ -96,7 +94,6 @@ fn measure<S: Simd>(
     sample: &[u8],
     earlier: &mut [u16],
     probe_count: usize,
-    extra_bytes: usize,
 ) -> Vec<Effect> {
     let length = earlier.len();
     let hash = |position: usize| {
@@ -142,7 +139,7 @@ fn measure<S: Simd>(
         }
         let (word, bit) = (probe % PROBE_WORDS, 1 << (probe / PROBE_WORDS));
 
-        for &byte in &sample[position + 1..position + match_bytes + extra_bytes] {
+        for &byte in &sample[position + 1..position + match_bytes] {
             effects[usize::from(byte)].covers[word] |= bit;
         }
     }

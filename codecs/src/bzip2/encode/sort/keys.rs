@@ -1,17 +1,21 @@
 //! Sorts entries by key with a vector quicksort, and reports the ties that still matter.
 //!
-//! Pivots fall between keys, so a tie is never split, and a large tie is never sorted.
+//! Pivots fall between keys, so a tie is never split, and a large tie is never sorted. Each
+//! partition moves a range from the entries to the spare or back; what is finished goes home.
 
-use fearless_simd::{i64x8, prelude::*};
+use fearless_simd::{f64x4, i64x4, prelude::*};
 
 use super::super::low_bits;
 use super::GaveUp;
+use super::network::{self, for_each_vector};
+use super::partition::partition;
+use super::strings::Layout;
 
-/// Up to this many entries are sorted by comparing all pairs, which has no branches to miss.
-const LEAF_ENTRIES: usize = 32;
+/// Up to this many entries go through a sorting network.
+const LEAF_ENTRIES: usize = 64;
 
 /// The slack that vector loads and stores need behind the entries and the spare.
-pub(super) const PADDING_ENTRIES: usize = LEAF_ENTRIES + 8;
+pub(super) const PADDING_ENTRIES: usize = LEAF_ENTRIES;
 
 /// A range of entries whose strings agree on their first `depth_bits`.
 #[derive(Clone, Copy)]
@@ -21,17 +25,23 @@ pub(super) struct Tie {
     pub depth_bits: u32,
 }
 
+/// A range within a tie.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    start: usize,
+    count: usize,
+    /// No entry in it is below this.
+    floor: i64,
+    is_in_spare: bool,
+}
+
 pub(super) struct KeySorter<'a> {
     pub entries: &'a mut [i64],
     /// As long as the longest range to sort.
     pub spare: &'a mut [i64],
-    /// The bits below the key, of which the highest marks an entry as exact.
-    pub row_mask: i64,
-    /// The bits below the class.
-    pub index_mask: i64,
+    pub layout: Layout,
     pub work_left: usize,
-    /// Ranges still to sort, each with a bound that no key in it is below.
-    pub pending: Vec<(usize, usize, i64)>,
+    pub pending: Vec<Part>,
     /// The ties found that hold an exact entry or several classes.
     pub ties: Vec<Tie>,
 }
@@ -46,135 +56,113 @@ impl KeySorter<'_> {
     /// Sorts a range. The ties within it get its `depth_bits`.
     #[inline(always)]
     pub fn sort<S: Simd>(&mut self, simd: S, range: Tie) -> Result<(), GaveUp> {
-        let (mut start, mut end, mut floor) = (range.start as usize, range.end as usize, i64::MIN);
+        let mut part = Part {
+            start: 0,
+            count: (range.end - range.start) as usize,
+            floor: 0,
+            is_in_spare: false,
+        };
         loop {
-            while end - start > LEAF_ENTRIES {
-                self.spend(end - start)?;
-                let pivot = pivot(&self.entries[start..end]) & !self.row_mask;
-                if pivot == floor {
-                    let middle = self.partition(simd, start, end, pivot | self.row_mask);
-                    if self.matters(start, middle) {
-                        self.ties.push(Tie {
-                            start: start as u32,
-                            end: middle as u32,
-                            ..range
-                        });
-                    }
-                    start = middle;
-                } else {
-                    let middle = self.partition(simd, start, end, pivot - 1);
-                    self.pending.push((middle, end, pivot));
-                    end = middle;
-                }
+            while part.count > LEAF_ENTRIES {
+                self.spend(part.count)?;
+                part = self.split(simd, range, part);
             }
-            let leaf = Tie {
-                start: start as u32,
-                end: end as u32,
-                ..range
-            };
-            match end - start {
-                0 | 1 => {}
-                2..=8 => self.sort_leaf::<S, 1>(simd, leaf),
-                9..=16 => self.sort_leaf::<S, 2>(simd, leaf),
-                17..=24 => self.sort_leaf::<S, 3>(simd, leaf),
-                _ => self.sort_leaf::<S, 4>(simd, leaf),
+            match part.count {
+                0..=8 => self.sort_leaf::<S, 2>(simd, range, part),
+                9..=16 => self.sort_leaf::<S, 4>(simd, range, part),
+                17..=32 => self.sort_leaf::<S, 8>(simd, range, part),
+                _ => self.sort_leaf::<S, 16>(simd, range, part),
             }
             match self.pending.pop() {
-                Some(next) => (start, end, floor) = next,
+                Some(next) => part = next,
                 None => return Ok(()),
             }
         }
     }
 
+    /// Partitions a part, and returns the side to go on with.
     #[inline(always)]
-    fn exact_bit(&self) -> i64 {
-        self.row_mask ^ self.row_mask >> 1
+    fn split<S: Simd>(&mut self, simd: S, range: Tie, part: Part) -> Part {
+        let home = range.start as usize + part.start;
+        let mut from = &mut self.entries[home..][..part.count];
+        let mut to = &mut self.spare[part.start..][..part.count];
+        if part.is_in_spare {
+            (from, to) = (to, from);
+        }
+        let row_mask = self.layout.row_mask();
+        let pivot = pivot(from) & !row_mask;
+        // If no key is below the pivot's, its equals are split off instead.
+        let are_lows_tied = pivot == part.floor;
+        let limit = if are_lows_tied {
+            pivot + row_mask + 1
+        } else {
+            pivot
+        };
+        let low_count = partition(simd, from, to, limit);
+        let is_in_spare = !part.is_in_spare;
+        let highs = Part {
+            start: part.start + low_count,
+            count: part.count - low_count,
+            floor: pivot,
+            is_in_spare,
+        };
+        if !are_lows_tied {
+            self.pending.push(highs);
+            return Part {
+                count: low_count,
+                is_in_spare,
+                ..part
+            };
+        }
+        if is_in_spare {
+            from[..low_count].copy_from_slice(&to[..low_count]);
+        }
+        if matters(self.layout, &to[..low_count]) {
+            self.ties.push(Tie {
+                start: home as u32,
+                end: (home + low_count) as u32,
+                ..range
+            });
+        }
+        highs
     }
 
-    /// Whether the order within a tie can change the result.
+    /// Sorts at most `4 * VECTORS` entries.
     #[inline(always)]
-    fn matters(&self, start: usize, end: usize) -> bool {
-        let (mut any, mut all) = (0, !self.exact_bit());
-        for entry in &self.entries[start..end] {
-            (any, all) = (any | entry, all & entry);
+    fn sort_leaf<S: Simd, const VECTORS: usize>(&mut self, simd: S, range: Tie, part: Part) {
+        let home = range.start as usize + part.start;
+        let from = match part.is_in_spare {
+            true => &self.spare[part.start..],
+            false => &self.entries[home..],
+        };
+        let from: &[[i64; 4]; VECTORS] = from.as_chunks().0.first_chunk().expect("padded");
+        let lanes_left = i64x4::from_fn(simd, |lane| -(lane as i64)) + part.count as i64;
+        let mut vectors = [f64x4::splat(simd, 0.0); VECTORS];
+        for (index, vector) in vectors.iter_mut().enumerate() {
+            let entries = i64x4::from_slice(simd, &from[index]).bitcast();
+            let is_inside = lanes_left.simd_gt(4 * index as i64);
+            *vector = is_inside.select(entries, f64x4::splat(simd, f64::MAX));
         }
-        end - start > 1 && (any ^ all) & self.row_mask & !self.index_mask != 0
-    }
+        let vectors = network::sort(simd, vectors);
 
-    /// Moves the entries above `limit` to the end of the range, and returns where they start.
-    #[inline(always)]
-    fn partition<S: Simd>(&mut self, simd: S, start: usize, end: usize, limit: i64) -> usize {
-        let lanes = S::i64s::LEN;
-        let count = end - start;
-        let (entries, spare) = (&mut self.entries[start..end + lanes], &mut *self.spare);
-        let neighbours = S::i64s::from_slice(simd, &entries[count..]);
-        let limit = S::i64s::splat(simd, limit);
-        let (mut low, mut high) = (0, 0);
-        let mut last_lows = 0;
-        let mut read = 0;
-        while read < count {
-            let vector = S::i64s::from_slice(simd, &entries[read..read + lanes]);
-            let is_high = vector.simd_gt(limit);
-            vector
-                .compress(!is_high)
-                .store_slice(&mut entries[low..low + lanes]);
-            vector
-                .compress(is_high)
-                .store_slice(&mut spare[high..high + lanes]);
-            last_lows = is_high.to_bitmask() ^ low_bits(lanes);
-            read += lanes;
-            low += last_lows.count_ones() as usize;
-            high = read - low;
-        }
-        // The last vector may have reached into the neighbours, which then came last on each side.
-        low -= (last_lows >> (count + lanes - read)).count_ones() as usize;
-        let mut copied = 0;
-        while low + copied < count {
-            let vector = S::i64s::from_slice(simd, &spare[copied..copied + lanes]);
-            vector.store_slice(&mut entries[low + copied..][..lanes]);
-            copied += lanes;
-        }
-        neighbours.store_slice(&mut entries[count..]);
-        start + low
-    }
-
-    /// Sorts at most `8 * VECTORS` entries: each goes where the count of smaller ones says.
-    #[inline(always)]
-    fn sort_leaf<S: Simd, const VECTORS: usize>(&mut self, simd: S, leaf: Tie) {
-        let count = (leaf.end - leaf.start) as usize;
-        let exact_bit = self.exact_bit();
-        let entries: &mut [i64; LEAF_ENTRIES + 1] = self.entries[leaf.start as usize..]
-            .first_chunk_mut()
-            .expect("padded");
-        let unsorted: [[i64; 8]; VECTORS] = *entries.as_chunks().0.first_chunk().expect("a leaf");
-        let mut places = [i64x8::splat(simd, 0); VECTORS];
-        for &other in &unsorted.as_flattened()[..count] {
-            for (places, vector) in places.iter_mut().zip(&unsorted) {
-                let is_above = i64x8::from_slice(simd, vector).simd_gt(other);
-                *places = is_above.select(*places + 1, *places);
-            }
-        }
-        let mut stored = [[0; 8]; VECTORS];
-        for (places, stored) in places.iter().zip(&mut stored) {
-            places.store_slice(stored);
-        }
-        for (&entry, &place) in unsorted.as_flattened()[..count]
-            .iter()
-            .zip(stored.as_flattened())
-        {
-            entries[place as usize % LEAF_ENTRIES] = entry;
-        }
-
-        // Bit `i` compares entry `i` with the next. In a tie, exact entries come last.
+        // Bit `i` compares entry `i` with the next.
         let (mut tied, mut alike) = (0, 0);
-        for index in 0..VECTORS {
-            let this = i64x8::from_slice(simd, &entries[index * 8..][..8]);
-            let next = i64x8::from_slice(simd, &entries[index * 8 + 1..][..8]);
-            let difference = (this & !exact_bit) ^ next;
-            tied |= (difference & !self.row_mask).simd_eq(0).to_bitmask() << (index * 8);
-            alike |= (difference & !self.index_mask).simd_eq(0).to_bitmask() << (index * 8);
-        }
-        tied &= low_bits(count - 1);
+        let (row_mask, exact_bit) = (self.layout.row_mask(), self.layout.exact_bit());
+        let to = self.entries[home..].as_chunks_mut().0;
+        let to: &mut [[i64; 4]; VECTORS] = to.first_chunk_mut().expect("padded");
+        for_each_vector!(index < VECTORS, {
+            let to = &mut to[index];
+            let this: i64x4<S> = vectors[index].bitcast();
+            let is_inside = lanes_left.simd_gt(4 * index as i64);
+            is_inside
+                .select(this, i64x4::from_slice(simd, to))
+                .store_slice(to);
+            let next = this.slide::<1>(vectors[(index + 1) % VECTORS].bitcast::<i64x4<S>>());
+            let difference = this ^ next | this & exact_bit;
+            tied |= difference.simd_lt(row_mask + 1).to_bitmask() << (index * 4);
+            alike |= difference.simd_lt(exact_bit).to_bitmask() << (index * 4);
+        });
+        tied &= low_bits(part.count) >> 1;
         // Adding carries each mismatch to the last entry of its tie.
         let mut lasts = (tied + (tied & !alike)) & !tied;
         while lasts != 0 {
@@ -182,12 +170,22 @@ impl KeySorter<'_> {
             lasts &= lasts - 1;
             let first = last - (tied << (64 - last)).leading_ones();
             self.ties.push(Tie {
-                start: leaf.start + first,
-                end: leaf.start + last + 1,
-                ..leaf
+                start: home as u32 + first,
+                end: home as u32 + last + 1,
+                ..range
             });
         }
     }
+}
+
+/// Whether the order within a tie can change the result.
+#[inline(always)]
+fn matters(layout: Layout, tie: &[i64]) -> bool {
+    let (mut any, mut all) = (0, !layout.exact_bit());
+    for entry in tie {
+        (any, all) = (any | entry, all & entry);
+    }
+    tie.len() > 1 && any ^ all >= layout.exact_bit()
 }
 
 /// The median of three entries, or of three such medians in a long range.

@@ -25,13 +25,13 @@ pub(super) fn sort_bytes(
 /// Like [`sort_bytes`], for numbers that compare by their `ranks`.
 pub(super) fn sort_numbers(
     mut arena: Arena,
-    numbers: &mut [u32],
-    ranks: &[u32],
-    column: &mut [u32],
+    numbers: &mut [u16],
+    ranks: &[u16],
+    column: &mut [u16],
 ) -> Result<usize, Exhausted> {
     let (ranked, starts) = (arena.take(numbers.len())?, arena.take(numbers.len())?);
     for (rank, &number) in ranked.iter_mut().zip(&*numbers) {
-        *rank = ranks[number as usize] as i32;
+        *rank = i32::from(ranks[usize::from(number)]);
     }
     let origin = turn_to_least(ranked);
     numbers.rotate_right(origin);

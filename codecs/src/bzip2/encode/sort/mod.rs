@@ -15,6 +15,9 @@ mod cuts;
 mod dictionary;
 mod keys;
 mod linear;
+mod network;
+mod partition;
+mod phrase_table;
 mod phrases;
 mod strings;
 mod suffix_tree;
@@ -22,7 +25,7 @@ mod suffixes;
 #[cfg(test)]
 mod tests;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 
 use super::{ARENA_FITS, PADDING_BYTES};
 use crate::bzip2::arena::{Arena, Exhausted};
@@ -87,10 +90,9 @@ fn sort_directly(
     length: usize,
     column: &mut [u8],
 ) -> Result<usize, GaveUp> {
-    let (strings, bytes) = (Strings::new(text, 8, length, 8), &text[..length]);
-    let row = move |before| strings.of_bytes().rotation(bytes, before);
-    let sorted = buckets::sort(cpu, arena, strings, length, row)?;
-    Ok(strings.last_column(sorted, column, |class| class as u8))
+    let strings = Strings::rotations(text, 8, length);
+    let sorted = buckets::sort(cpu, arena, strings)?;
+    Ok(dispatch!(cpu, _ => strings.last_column(sorted, column, |class| class as u8)))
 }
 
 /// Extends `text` with at least `extra_bytes` of what follows its first `length` in a cycle.

@@ -13,12 +13,10 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::super::PADDING_BYTES;
 use super::super::write::BitWriter;
 use super::cuts::Cuts;
 use super::dictionary::{self, Parse, Phrase, SPARE_NUMBERS};
-use super::strings::{Strings, bits_for};
-use super::suffixes::Suffixes;
+use super::strings::{EXACT, Strings, bits_for};
 use super::{GaveUp, buckets, linear, suffix_tree};
 use crate::bzip2::arena::Arena;
 
@@ -37,24 +35,33 @@ pub(super) fn sort(
     let last_row = sort_occurrences(cpu, arena.lend(), &mut parse, occurrences)?;
     let origin = Origin::locate(&parse, &occurrences[..=last_row]);
     let dictionary = parse.dictionary;
-    let suffixes = suffix_tree::find(cpu, &mut arena, parse, occurrences, length)?;
-    write_column(cpu, arena, dictionary, suffixes, origin, column)
+    let mut suffixes = suffix_tree::find(cpu, &mut arena, parse, occurrences, length)?;
+
+    let origin_number = dispatch!(cpu, _ => suffixes.make_exact(origin.position));
+    let strings = Strings::after(dictionary, suffixes.places);
+    let sorted = buckets::sort(cpu, arena, strings)?;
+    Ok(dispatch!(cpu, _ => {
+        let (before, after) = sorted.split_at(strings.layout.find(sorted, origin_number));
+        let row = suffixes.join(strings.layout, before, column);
+        suffixes.join(strings.layout, after, &mut column[row..]);
+        row + origin.rows_before
+    }))
 }
 
-/// Writes the rank of each distinct phrase.
-fn rank_phrases(cpu: Level, arena: Arena, parse: &Parse, ranks: &mut [u32]) -> Result<(), GaveUp> {
-    let phrases = &parse.phrases[..];
-    let length = parse.dictionary.len() - PADDING_BYTES;
-    // Each phrase is a class of its own, so no tie is left open.
-    let strings = Strings::new(parse.dictionary, 8, length, bits_for(phrases.len()));
-    let row = move |number: usize| {
-        strings
-            .of_bytes()
-            .row(phrases[number].first as usize, number as u32, false)
-    };
-    let sorted = buckets::sort(cpu, arena, strings, phrases.len(), row)?;
-    for (rank, &entry) in sorted.iter().enumerate() {
-        ranks[strings.class(entry) as usize] = rank as u32;
+/// Writes the numbers of the distinct phrases in sorted order.
+fn sort_phrases(
+    cpu: Level,
+    mut arena: Arena,
+    parse: &Parse,
+    numbers: &mut [u16],
+) -> Result<(), GaveUp> {
+    let places = arena.take(parse.phrases.len())?;
+    for (place, phrase) in places.iter_mut().zip(&parse.phrases) {
+        *place = EXACT | (phrase.first - 1);
+    }
+    let strings = Strings::after(parse.dictionary, places);
+    for (number, &entry) in numbers.iter_mut().zip(buckets::sort(cpu, arena, strings)?) {
+        *number = strings.layout.number(entry) as u16;
     }
     Ok(())
 }
@@ -64,33 +71,35 @@ fn sort_occurrences(
     cpu: Level,
     mut arena: Arena,
     parse: &mut Parse,
-    occurrences: &mut [u32],
+    occurrences: &mut [u16],
 ) -> Result<usize, GaveUp> {
-    let ranks = arena.take(parse.phrases.len())?;
-    rank_phrases(cpu, arena.lend(), parse, ranks)?;
+    let (by_rank, ranks) = (
+        arena.take(parse.phrases.len())?,
+        arena.take(parse.phrases.len())?,
+    );
+    sort_phrases(cpu, arena.lend(), parse, by_rank)?;
+    for (rank, &number) in by_rank.iter().enumerate() {
+        ranks[usize::from(number)] = rank as u16;
+    }
 
     let count = parse.numbers.len() - SPARE_NUMBERS;
-    let numbers = &parse.numbers[..count];
+    let numbers = &mut parse.numbers[..count];
     let rank_bits = bits_for(ranks.len());
     let packed = arena.take(((count + 64) * rank_bits).div_ceil(8) + 8)?;
     dispatch!(cpu, _ => pack(numbers, ranks, rank_bits, packed));
-    let strings = Strings::new(packed, rank_bits, count, rank_bits);
-    let row = move |before| strings.rotation(numbers, before);
-    match buckets::sort(cpu, arena.lend(), strings, count, row) {
-        Ok(sorted) => Ok(strings.last_column(sorted, occurrences, |number| number)),
-        Err(_) => Ok(linear::sort_numbers(
-            arena,
-            &mut parse.numbers[..count],
-            ranks,
-            occurrences,
-        )?),
+    let strings = Strings::rotations(packed, rank_bits, count);
+    match buckets::sort(cpu, arena.lend(), strings) {
+        Ok(sorted) => {
+            Ok(dispatch!(cpu, _ => strings.last_column(sorted, occurrences, |rank| by_rank[rank])))
+        }
+        Err(_) => Ok(linear::sort_numbers(arena, numbers, ranks, occurrences)?),
     }
 }
 
 /// Packs the rank of each of `numbers`, and then of the 64 that follow in a cycle.
 #[inline(always)]
-fn pack(numbers: &[u32], ranks: &[u32], rank_bits: usize, packed: &mut [u8]) {
-    let rank = |number: u32| u64::from(ranks[number as usize]);
+fn pack(numbers: &[u16], ranks: &[u16], rank_bits: usize, packed: &mut [u8]) {
+    let rank = |number: u16| u64::from(ranks[usize::from(number)]);
     let mut writer = BitWriter::new(packed);
     let (triples, rest) = numbers.as_chunks::<3>();
     for &[a, b, c] in triples {
@@ -104,50 +113,6 @@ fn pack(numbers: &[u32], ranks: &[u32], rank_bits: usize, packed: &mut [u8]) {
     }
 }
 
-/// Sorts the suffixes and joins their stretches. Returns the row of the origin.
-fn write_column(
-    cpu: Level,
-    arena: Arena,
-    dictionary: &[u8],
-    suffixes: Suffixes,
-    origin: Origin,
-    column: &mut [u8],
-) -> Result<usize, GaveUp> {
-    let strings = Strings::new(dictionary, 8, dictionary.len() - PADDING_BYTES, 8);
-
-    let row = move |number: usize| {
-        let (position, is_spelled) = suffixes.get(number);
-        let exact = is_spelled | (position == origin.position);
-        strings
-            .of_bytes()
-            .row(position, dictionary[position - 1].into(), exact)
-    };
-    let sorted = buckets::sort(cpu, arena, strings, suffixes.count(), row)?;
-    Ok(dispatch!(cpu, _ => join_stretches(strings, sorted, suffixes, origin, column)))
-}
-
-#[inline(always)]
-fn join_stretches(
-    strings: Strings,
-    sorted: &[i64],
-    suffixes: Suffixes,
-    origin: Origin,
-    column: &mut [u8],
-) -> usize {
-    let (mut row, mut origin_row) = (0, 0);
-    for (index, &entry) in sorted.iter().enumerate() {
-        if let Some(&later) = sorted.get(index + 24) {
-            suffixes.prefetch(strings.index(later));
-        }
-        let position = strings.index(entry);
-        if position == origin.position {
-            origin_row = row + origin.rows_before;
-        }
-        row += suffixes.write_stretch(position, strings.class(entry) as u8, &mut column[row..]);
-    }
-    origin_row
-}
-
 /// Where the row of the block itself is.
 #[derive(Clone, Copy)]
 struct Origin {
@@ -159,13 +124,17 @@ struct Origin {
 
 impl Origin {
     /// The block starts within its last phrase, which must be the last of `occurrences`.
-    fn locate(parse: &Parse, occurrences: &[u32]) -> Self {
+    fn locate(parse: &Parse, occurrences: &[u16]) -> Self {
         let (&last, earlier) = occurrences.split_last().expect("the last phrase has a row");
         let bytes =
             |phrase: &Phrase| &parse.dictionary[phrase.first as usize..=phrase.last as usize];
         let last = bytes(&parse.phrases[last as usize]);
         let suffix = &last[last.len() - 1 - parse.first_cut..];
-        let ends_alike = |phrase| bytes(phrase).ends_with(suffix);
+        let ends_alike = |phrase: &Phrase| {
+            // Nearly all fail this first test, which takes no call.
+            let start = (phrase.last as usize).saturating_sub(parse.first_cut);
+            parse.dictionary[start] == suffix[0] && bytes(phrase).ends_with(suffix)
+        };
         let has_suffix: Vec<_> = parse.phrases.iter().map(ends_alike).collect();
         let first = has_suffix
             .iter()

@@ -1,147 +1,218 @@
 //! Strings that start within one cycle of packed symbols, and the integers that stand for them.
 //!
-//! Each string has a class, such as the byte before it. While it is sorted it is an entry:
+//! A string is known by the symbol before it, which is its class. While it is sorted it is an entry:
 //!
 //! ```text
-//! | key: the next bits of the string | exact | class | index of its first symbol |
+//! | 00 | key: the next bits of the string | class | exact | the string's number |
 //! ```
 //!
-//! The fields are as narrow as the block allows, which leaves 35 bits of key at level 9. Keys end
-//! at any bit, so the same code sorts bytes and the ranks of phrases.
+//! The fields are as narrow as the block allows, which leaves at least 26 bits of key. Keys end at
+//! any bit, so the same code sorts bytes and the ranks of phrases. The two zeros make every entry
+//! a finite `f64`, in the same order.
 
 use super::super::word_at;
 
-/// A string to sort.
+/// Marks a listed string that must find its exact row, even among others of its class.
+pub(super) const EXACT: u32 = 1 << 31;
+
+/// Where the fields of an entry are.
 #[derive(Clone, Copy)]
-pub(super) struct Row {
-    /// Its entry without a key.
-    pub low: i64,
-    /// Its first bits.
-    pub window: u64,
+pub(super) struct Layout {
+    number_bits: u32,
+    class_bits: u32,
 }
 
-/// A cycle of packed symbols, and the layout of the entries for strings that start in it.
-#[derive(Clone, Copy)]
-pub(super) struct Strings<'a> {
-    packed: &'a [u8],
-    symbol_bits: usize,
-    cycle_bits: usize,
-    index_bits: usize,
-    /// The bits of an entry below its key.
-    row_bits: usize,
-}
-
-impl<'a> Strings<'a> {
-    /// `packed` holds `length` symbols, first bit highest, and then 8 more bytes. They must repeat
-    /// its start if any two strings agree up to its end.
-    pub fn new(packed: &'a [u8], symbol_bits: usize, length: usize, class_bits: usize) -> Self {
-        let index_bits = bits_for(length).max(8);
-        Self {
-            packed,
-            symbol_bits,
-            cycle_bits: length * symbol_bits,
-            index_bits,
-            // At these widths, a bucket's bits and the first key fit one window.
-            row_bits: index_bits + class_bits.max(4) + 1,
-        }
-    }
-
-    pub fn symbol_count(self) -> usize {
-        self.cycle_bits / self.symbol_bits
+impl Layout {
+    #[inline(always)]
+    pub fn class_bits(self) -> u32 {
+        self.class_bits
     }
 
     #[inline(always)]
     pub fn key_bits(self) -> u32 {
-        64 - self.row_bits as u32
+        61 - self.number_bits - self.class_bits
     }
 
-    /// The bits of an entry below its key.
+    /// The bits below the key.
     #[inline(always)]
     pub fn row_mask(self) -> i64 {
-        (1 << self.row_bits) - 1
+        (self.exact_bit() << (self.class_bits + 1)) - 1
     }
 
     #[inline(always)]
-    pub fn index_mask(self) -> i64 {
-        (1 << self.index_bits) - 1
+    pub fn exact_bit(self) -> i64 {
+        1 << self.number_bits
     }
 
-    /// The string that starts at symbol `index`.
     #[inline(always)]
-    pub fn row(self, index: usize, class: u32, exact: bool) -> Row {
-        let label = u64::from(exact) << (self.row_bits - 1) | u64::from(class) << self.index_bits;
-        Row {
-            low: (label | index as u64) as i64,
-            window: self.window(index * self.symbol_bits),
-        }
+    pub fn number(self, entry: i64) -> usize {
+        (entry & (self.exact_bit() - 1)) as usize
     }
 
-    /// Says again that symbols are bytes, so that an inlined loop can drop the shifts.
     #[inline(always)]
-    pub fn of_bytes(self) -> Self {
+    pub fn class(self, entry: i64) -> usize {
+        (entry & self.row_mask()) as usize >> (self.number_bits + 1)
+    }
+
+    /// An entry without a key. `window` starts with the class, and `marks` may have [`EXACT`].
+    #[inline(always)]
+    pub fn row(self, number: usize, window: u64, marks: u32) -> i64 {
+        let class = window >> (64 - self.class_bits);
+        ((class << 1 | u64::from(marks / EXACT)) << self.number_bits | number as u64) as i64
+    }
+
+    /// Keys an entry with the start of `window`.
+    #[inline(always)]
+    pub fn with_key(self, entry: i64, window: u64) -> i64 {
+        (window >> 2) as i64 & !self.row_mask() | entry & self.row_mask()
+    }
+
+    /// Where a string is among `entries`.
+    #[inline(always)]
+    pub fn find(self, entries: &[i64], number: usize) -> usize {
+        position(entries, |entry| self.number(entry) == number)
+    }
+}
+
+/// Distinct strings to sort.
+///
+/// Symbols are packed first bit highest, and 8 more bytes follow them. Those must repeat the start
+/// if any two strings agree up to the end.
+#[derive(Clone, Copy)]
+pub(super) struct Strings<'a> {
+    packed: &'a [u8],
+    cycle_bits: usize,
+    /// The place of each string's class. Without a list, it is the string's number.
+    listed: Option<&'a [u32]>,
+    pub count: usize,
+    pub layout: Layout,
+}
+
+impl<'a> Strings<'a> {
+    /// All rotations of `count` symbols. The last of them is the sequence itself, and is exact.
+    pub fn rotations(packed: &'a [u8], symbol_bits: usize, count: usize) -> Self {
         Self {
-            symbol_bits: 8,
-            ..self
+            packed,
+            cycle_bits: count * symbol_bits,
+            listed: None,
+            count,
+            layout: Layout {
+                number_bits: bits_for(count).max(5) as u32,
+                class_bits: symbol_bits as u32,
+            },
         }
     }
 
-    #[inline(always)]
-    pub fn index(self, entry: i64) -> usize {
-        (entry & self.index_mask()) as usize
+    /// The string after each of these places in `bytes`.
+    pub fn after(bytes: &'a [u8], places: &'a [u32]) -> Self {
+        Self {
+            cycle_bits: 8 * bytes.len(),
+            listed: Some(places),
+            ..Self::rotations(bytes, 8, places.len())
+        }
     }
 
-    #[inline(always)]
-    pub fn class(self, entry: i64) -> u32 {
-        ((entry & self.row_mask() >> 1) >> self.index_bits) as u32
+    pub fn symbol_count(self) -> usize {
+        self.cycle_bits / self.layout.class_bits as usize
     }
 
-    /// The rotation after `values[before]`, which is its class. The first rotation is exact.
+    /// How many of the first bits to deal by. The class, these and the first key fit one window.
+    ///
+    /// Text uses few of its possible starts, so it gets a bucket for every 2 to 4 strings, and ranks
+    /// one for every 16 to 32. Four times as many or as few cost about 1%.
+    pub fn bucket_bits(self) -> usize {
+        let spared_bits = if self.layout.class_bits == 8 { 2 } else { 5 };
+        bits_for(self.count).saturating_sub(spared_bits).max(1)
+    }
+
+    /// Reads at least 57 bits of each string from number `first` on, starting with its class.
     #[inline(always)]
-    pub fn rotation<T: Copy + Into<u32>>(self, values: &[T], before: usize) -> Row {
-        let index = if before + 1 < values.len() {
-            before + 1
+    pub fn read_windows(self, first: usize, windows: &mut [u64]) {
+        if let Some(places) = self.listed {
+            for (window, &place) in windows.iter_mut().zip(&places[first..]) {
+                *window = self.window(8 * (place & !EXACT) as usize);
+            }
+        } else if self.layout.class_bits == 8 {
+            for (window, &bytes) in windows.iter_mut().zip(self.packed[first..].array_windows()) {
+                *window = u64::from_be_bytes(bytes);
+            }
         } else {
-            0
-        };
-        self.row(index, values[before].into(), index == 0)
+            let mut offset_bits = first * self.layout.class_bits as usize;
+            for window in windows {
+                *window = self.window(offset_bits);
+                offset_bits += self.layout.class_bits as usize;
+            }
+        }
     }
 
-    /// Writes the classes of all rotations in sorted order, and returns the row of the first.
+    /// Writes [`EXACT`] or not for each string from number `first` on, among other bits.
+    #[inline(always)]
+    pub fn read_marks(self, first: usize, marks: &mut [u32]) {
+        if let Some(places) = self.listed {
+            marks.copy_from_slice(&places[first..][..marks.len()]);
+        } else {
+            marks.fill(0);
+            if let Some(last) = marks.get_mut(self.count - 1 - first) {
+                *last = EXACT;
+            }
+        }
+    }
+
+    /// Keys entries from `depth_bits` past the start of their classes. Says whether any differ.
+    #[inline(always)]
+    pub fn load_keys(self, entries: &mut [i64], depth_bits: usize) -> bool {
+        let layout = self.layout;
+        if let Some(places) = self.listed {
+            for entry in &mut *entries {
+                let place = (places[layout.number(*entry)] & !EXACT) as usize;
+                *entry = layout.with_key(*entry, self.window(8 * place + depth_bits));
+            }
+        } else {
+            for entry in &mut *entries {
+                let offset_bits = layout.number(*entry) * layout.class_bits as usize + depth_bits;
+                let wrapped_bits = offset_bits.min(offset_bits.wrapping_sub(self.cycle_bits));
+                *entry = layout.with_key(*entry, self.window(wrapped_bits));
+            }
+        }
+        let last = entries[entries.len() - 1];
+        (entries.iter()).any(|entry| entry ^ last > layout.row_mask())
+    }
+
+    /// Writes the classes of all rotations in sorted order, and returns the sequence's own row.
+    #[inline(always)]
     pub fn last_column<T>(
         self,
         sorted: &[i64],
         column: &mut [T],
-        convert: impl Fn(u32) -> T,
+        convert: impl Fn(usize) -> T,
     ) -> usize {
-        let mut origin = 0;
-        for (row, (slot, &entry)) in column.iter_mut().zip(sorted).enumerate() {
-            *slot = convert(self.class(entry));
-            origin |= if self.index(entry) == 0 { row } else { 0 };
+        for (slot, &entry) in column.iter_mut().zip(sorted) {
+            *slot = convert(self.layout.class(entry));
         }
-        origin
+        self.layout.find(sorted, self.count - 1)
     }
 
-    /// At least 57 bits from `offset_bits` on, in the high end.
     #[inline(always)]
     fn window(self, offset_bits: usize) -> u64 {
         u64::from_be_bytes(word_at(self.packed, offset_bits / 8)) << (offset_bits % 8)
-    }
-
-    /// The window `depth_bits` into a string.
-    #[inline(always)]
-    pub fn window_within(self, entry: i64, depth_bits: usize) -> u64 {
-        let offset_bits = self.index(entry) * self.symbol_bits + depth_bits;
-        self.window(offset_bits.min(offset_bits.wrapping_sub(self.cycle_bits)))
-    }
-
-    /// Keys a row with the start of `window`. Entries are signed, as vector comparisons are.
-    #[inline(always)]
-    pub fn with_key(self, entry: i64, window: u64) -> i64 {
-        (window as i64 ^ i64::MIN) & !self.row_mask() | entry & self.row_mask()
     }
 }
 
 /// The number of bits that can tell `count` things apart, and at least one.
 pub(super) fn bits_for(count: usize) -> usize {
     (count.max(2) - 1).ilog2() as usize + 1
+}
+
+/// Where the first wanted value is. There must be one. Searching in stretches lets it use vectors.
+#[inline(always)]
+pub(super) fn position<T: Copy>(values: &[T], is_wanted: impl Fn(T) -> bool) -> usize {
+    let mut start = 0;
+    for stretch in values.as_chunks::<64>().0 {
+        if (stretch.iter()).fold(false, |any, &value| any | is_wanted(value)) {
+            break;
+        }
+        start += stretch.len();
+    }
+    let offset = values[start..].iter().position(|&value| is_wanted(value));
+    start + offset.expect("a wanted value")
 }

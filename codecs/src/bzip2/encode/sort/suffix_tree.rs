@@ -6,17 +6,19 @@
 //! byte as its stretch. Where they disagree, the stretch is spelled out, and the occurrences are
 //! dealt, still in order, into a set for each byte.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, dispatch, prelude::*, u8x16, u16x8};
 
-use super::super::word_at;
+use super::super::{lanes_first, word_at};
 use super::GaveUp;
 use super::dictionary::{Parse, Phrase, SPARE_NUMBERS};
-use super::suffixes::{Found, Suffixes};
+use super::suffixes::Suffixes;
 use crate::bzip2::arena::Arena;
 
-/// Numbers are dealt this many at a time: first their places, then the stores. One loop for both
-/// takes twice as long, as each place then waits to learn where the store before it went.
-const TILE_NUMBERS: usize = 256;
+/// Up to this many children, a vector pass for each is faster than dealing to all at once.
+const FILTERS_MAX: usize = 6;
+
+/// For each set of eight lanes, the shuffle that gathers them. It is twice as fast as `compress`.
+static TO_FRONT: [[u8; 16]; 256] = lanes_first();
 
 /// `occurrences` holds each phrase of a block of `length` bytes, ordered by what follows it,
 /// and then slack.
@@ -24,11 +26,11 @@ pub(super) fn find<'a>(
     cpu: Level,
     arena: &mut Arena<'a>,
     parse: Parse,
-    occurrences: &mut [u32],
+    occurrences: &mut [u16],
     length: usize,
 ) -> Result<Suffixes<'a>, GaveUp> {
     let (dictionary, phrases) = (parse.dictionary, &parse.phrases[..]);
-    let mut found = Found::new(arena, &parse, length)?;
+    let mut found = Suffixes::new(arena, &parse, length)?;
     let mut loan = arena.lend();
     let lists = Lists {
         members: [
@@ -36,7 +38,7 @@ pub(super) fn find<'a>(
             loan.take(phrases.len() + SPARE_NUMBERS)?,
         ],
         occurrences: [occurrences, parse.numbers],
-        bytes: loan.take(phrases.len())?,
+        bytes: loan.take(1 << 16)?.try_into().expect("so long"),
         member_bytes: loan.take(phrases.len() + SPARE_NUMBERS)?,
         own_ends: loan.take(phrases.len())?,
     };
@@ -47,10 +49,10 @@ pub(super) fn find<'a>(
 /// A node is a range of one copy of each list, and its children divide that range of the other.
 /// Nodes are visited from right to left, so a write may run past the end of its node.
 struct Lists<'a> {
-    members: [&'a mut [u32]; 2],
-    occurrences: [&'a mut [u32]; 2],
-    /// By phrase: its byte before the suffix in hand.
-    bytes: &'a mut [u8],
+    members: [&'a mut [u16]; 2],
+    occurrences: [&'a mut [u16]; 2],
+    /// By phrase: its byte before the suffix in hand. Any number is in bounds.
+    bytes: &'a mut [u8; 1 << 16],
     /// The same by place in the node in hand.
     member_bytes: &'a mut [u8],
     /// By phrase: the position of that byte. In the end, the suffixes up to there are its alone.
@@ -84,12 +86,11 @@ fn walk<S: Simd>(
     dictionary: &[u8],
     phrases: &[Phrase],
     mut lists: Lists,
-    found: &mut Found,
+    found: &mut Suffixes,
 ) -> Result<(), GaveUp> {
     for (number, member) in lists.members[0].iter_mut().enumerate() {
-        *member = number as u32;
+        *member = number as u16;
     }
-    found.assume_unshared(simd, phrases);
     // The nodes on the stack have no phrase in common.
     let mut stack = vec![Node::default(); phrases.len() / 2 + 1];
     stack[0].size =
@@ -97,8 +98,7 @@ fn walk<S: Simd>(
     let mut stack_length = 1;
     let mut sizes: [Pair; 256] = [0; 256];
     let (mut member_places, mut occurrence_places) = ([0; 256], [0; 256]);
-    let mut tile = [0; TILE_NUMBERS];
-    let mut seen = [0_u8; 257];
+    let mut seen = [0_u8; 512];
 
     while stack_length > 0 {
         stack_length -= 1;
@@ -121,23 +121,36 @@ fn walk<S: Simd>(
             stretch_start = found.add_shared(simd, position, shared, occurrence_count as u32)?;
         }
 
-        let mut seen_count = 0;
-        for (&member, member_byte) in members.iter().zip(&mut *lists.member_bytes) {
-            let phrase = phrases[member as usize];
+        let mut step_back = |member: u16| {
+            let phrase = phrases[usize::from(member)];
             let position = phrase.last as usize - depth;
-            let byte = dictionary[position];
-            *member_byte = byte;
-            lists.bytes[member as usize] = byte;
-            lists.own_ends[member as usize] = position as u32;
-            let size = &mut sizes[usize::from(byte)];
-            seen[seen_count] = byte;
-            seen_count += usize::from(*size == 0);
-            *size += 1 | u64::from(phrase.count) << 32;
-        }
+            lists.own_ends[usize::from(member)] = position as u32;
+            lists.bytes[usize::from(member)] = dictionary[position];
+            dictionary[position]
+        };
         let stretch = &mut found.spelled[stretch_start..][..occurrence_count];
-        for (byte, &number) in stretch.iter_mut().zip(occurrences) {
-            *byte = lists.bytes[number as usize];
+        // Half of all nodes are pairs, which have no children. The root may have one.
+        if let [first, second] = *members
+            && depth > 0
+        {
+            step_back(first);
+            step_back(second);
+            spell(lists.bytes, occurrences, stretch);
+            continue;
         }
+        // In a loop of their own, the cache misses overlap.
+        for (&member, member_byte) in members.iter().zip(&mut *lists.member_bytes) {
+            *member_byte = step_back(member);
+        }
+        let mut seen_count = 0;
+        for (&member, &byte) in members.iter().zip(&*lists.member_bytes) {
+            let count = phrases[usize::from(member)].count;
+            let size = &mut sizes[usize::from(byte)];
+            seen[seen_count % seen.len()] = byte;
+            seen_count += usize::from(*size == 0);
+            *size += 1 | u64::from(count) << 32;
+        }
+        spell(lists.bytes, occurrences, stretch);
 
         let (mut start, first_child) = (node.start, stack_length);
         for byte in seen[..seen_count].iter().map(|&byte| usize::from(byte)) {
@@ -164,30 +177,67 @@ fn walk<S: Simd>(
             bytes: &found.spelled[stretch_start..],
             count: occurrence_count,
         };
-        if children.len() <= S::u32s::LEN * 3 / 4 {
+        if children.len() <= FILTERS_MAX {
             for child in children {
                 let (member_start, occurrence_start) = halves(child.start);
                 members.filter(simd, child.byte, &mut dealt_members[member_start..]);
                 occurrences.filter(simd, child.byte, &mut dealt_occurrences[occurrence_start..]);
             }
         } else {
-            members.deal(&mut tile, &mut member_places, dealt_members);
-            occurrences.deal(&mut tile, &mut occurrence_places, dealt_occurrences);
+            members.deal(&mut member_places, dealt_members);
+            occurrences.deal(&mut occurrence_places, dealt_occurrences);
         }
     }
 
+    add_unshared(simd, phrases, lists, found)
+}
+
+/// Adds the suffixes that only one phrase has, ending with those of phrases that occur once.
+#[inline(always)]
+fn add_unshared<S: Simd>(
+    simd: S,
+    phrases: &[Phrase],
+    lists: Lists,
+    found: &mut Suffixes,
+) -> Result<(), GaveUp> {
+    let [repeated, single] = lists.members;
+    let mut single_count = 0;
+    for (number, phrase) in phrases.iter().enumerate() {
+        (repeated[number - single_count], single[single_count]) = (number as u16, number as u16);
+        single_count += usize::from(phrase.count == 1);
+    }
     // A whole phrase is no suffix: its rows belong to its first byte, as the end of other phrases.
-    for (phrase, &end) in phrases.iter().zip(&*lists.own_ends) {
-        let count = (end - phrase.first) as usize;
-        found.add(simd, phrase.first as usize + 1, count)?;
+    let own = |number: u16| {
+        let phrase = phrases[usize::from(number)];
+        (
+            phrase.first as usize + 1,
+            (lists.own_ends[usize::from(number)] - phrase.first) as usize,
+            phrase.count,
+        )
+    };
+    for &number in &repeated[..phrases.len() - single_count] {
+        let (position, count, row_count) = own(number);
+        found.add(simd, position, count, row_count)?;
+    }
+    for &number in &single[..single_count] {
+        let (position, count, _) = own(number);
+        found.add_singles(simd, position, count)?;
     }
     Ok(())
+}
+
+/// Writes the byte of each of `numbers`.
+#[inline(always)]
+fn spell(bytes: &[u8; 1 << 16], numbers: &[u16], stretch: &mut [u8]) {
+    for (byte, &number) in stretch.iter_mut().zip(numbers) {
+        *byte = bytes[usize::from(number)];
+    }
 }
 
 /// `count` numbers with a byte each. Both lists have slack.
 #[derive(Clone, Copy)]
 struct Keyed<'a> {
-    numbers: &'a [u32],
+    numbers: &'a [u16],
     bytes: &'a [u8],
     count: usize,
 }
@@ -195,39 +245,56 @@ struct Keyed<'a> {
 impl Keyed<'_> {
     /// Puts each number in the next place for its byte.
     #[inline(always)]
-    fn deal(self, tile: &mut [u32; TILE_NUMBERS], places: &mut [u32; 256], dealt: &mut [u32]) {
-        let numbers = self.numbers[..self.count].chunks(TILE_NUMBERS);
-        for (numbers, bytes) in numbers.zip(self.bytes[..self.count].chunks(TILE_NUMBERS)) {
-            for (place, &byte) in tile.iter_mut().zip(bytes) {
-                *place = places[usize::from(byte)];
-                places[usize::from(byte)] = *place + 1;
-            }
-            for (&place, &number) in tile.iter().zip(numbers) {
+    fn deal(self, places: &mut [u32; 256], dealt: &mut [u16]) {
+        let mut take_place = |byte: u8| {
+            places[usize::from(byte)] += 1;
+            places[usize::from(byte)] - 1
+        };
+        let (numbers, last_numbers) = self.numbers[..self.count].as_chunks::<4>();
+        let (bytes, last_bytes) = self.bytes[..self.count].as_chunks::<4>();
+        // Places are taken before any is stored to, for the reason that `for_each_batched` gives.
+        for (&numbers, &bytes) in numbers.iter().zip(bytes) {
+            for (place, number) in bytes.map(&mut take_place).into_iter().zip(numbers) {
                 dealt[place as usize] = number;
             }
+        }
+        for (&number, &byte) in last_numbers.iter().zip(last_bytes) {
+            dealt[take_place(byte) as usize] = number;
         }
     }
 
     /// Copies the numbers that have `byte`, and up to a vector of junk after them.
     #[inline(always)]
-    fn filter<S: Simd>(self, simd: S, byte: u8, kept: &mut [u32]) {
-        let lanes = S::u32s::LEN;
-        let padded_count = self.count.next_multiple_of(lanes);
-        let numbers = self.numbers[..padded_count].chunks_exact(lanes);
-        let mut kept_count = 0;
-        for (numbers, bytes) in numbers.zip(self.bytes[..padded_count].chunks_exact(lanes)) {
-            let bytes = S::u32s::from_fn(simd, |lane| bytes[lane].into());
-            let has_byte = bytes.simd_eq(u32::from(byte));
-            let found = S::u32s::from_slice(simd, numbers).compress(has_byte);
-            found.store_slice(&mut kept[kept_count..kept_count + lanes]);
-            kept_count += has_byte.to_bitmask().count_ones() as usize;
+    fn filter<S: Simd>(self, simd: S, byte: u8, kept: &mut [u16]) {
+        let padded_count = self.count.next_multiple_of(16);
+        let numbers = self.numbers[..padded_count].as_chunks::<16>().0;
+        let mut kept = kept;
+        for (numbers, bytes) in numbers
+            .iter()
+            .zip(self.bytes[..padded_count].as_chunks::<16>().0)
+        {
+            let [low, high, ..] = u8x16::from_slice(simd, bytes)
+                .simd_eq(byte)
+                .to_bitmask()
+                .to_le_bytes();
+            let keep = |lanes: u8, numbers: &[u16]| -> u16x8<S> {
+                let numbers: u8x16<S> = u16x8::from_slice(simd, numbers).bitcast();
+                numbers
+                    .swizzle_dyn(u8x16::from_slice(simd, &TO_FRONT[usize::from(lanes)]))
+                    .bitcast()
+            };
+            let (lows, highs) = (keep(low, &numbers[..8]), keep(high, &numbers[8..]));
+            let (room, low_count) = (&mut kept[..16], low.count_ones() as usize);
+            lows.store_slice(&mut room[..8]);
+            highs.store_slice(&mut room[low_count..][..8]);
+            kept = &mut kept[low_count + high.count_ones() as usize..];
         }
     }
 }
 
 /// The copy of a list to read, and the one to deal into.
 #[inline(always)]
-fn sides<'a>(lists: &'a mut [&mut [u32]; 2], side: bool) -> (&'a [u32], &'a mut [u32]) {
+fn sides<'a>(lists: &'a mut [&mut [u16]; 2], side: bool) -> (&'a [u16], &'a mut [u16]) {
     let [first, second] = lists;
     if side {
         (second, first)
@@ -238,17 +305,22 @@ fn sides<'a>(lists: &'a mut [&mut [u32]; 2], side: bool) -> (&'a [u32], &'a mut 
 
 /// How many bytes two or more phrases share before their last `depth`.
 #[inline(always)]
-fn shared_bytes(dictionary: &[u8], phrases: &[Phrase], members: &[u32], depth: usize) -> usize {
+fn shared_bytes(dictionary: &[u8], phrases: &[Phrase], members: &[u16], depth: usize) -> usize {
     let mut shared = 0;
     loop {
-        let (mut any, mut all) = (0, u64::MAX);
-        for &member in members {
-            let end = phrases[member as usize].last as usize + 1 - depth - shared;
-            let word = u64::from_le_bytes(word_at(dictionary, end - 8));
-            (any, all) = (any | word, all & word);
+        let word = |member: u16| {
+            let end = phrases[usize::from(member)].last as usize + 1 - depth - shared;
+            u64::from_le_bytes(word_at(dictionary, end - 8))
+        };
+        let (first, mut differences) = (word(members[0]), 0);
+        for &member in &members[1..] {
+            differences |= first ^ word(member);
+            if differences >> 56 != 0 {
+                break;
+            }
         }
-        shared += (any ^ all).leading_zeros() as usize / 8;
-        if any != all {
+        shared += differences.leading_zeros() as usize / 8;
+        if differences != 0 {
             return shared;
         }
     }

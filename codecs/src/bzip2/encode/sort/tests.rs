@@ -24,7 +24,7 @@ fn check(
     expected: &(Vec<u8>, usize),
     method: impl FnOnce(Arena, &mut Vec<u8>, &mut [u8]) -> Result<usize, GaveUp>,
 ) -> bool {
-    let words = 8 * text.len() + 1000;
+    let words = 8 * text.len() + 10_000;
     let mut memory = vec![0xa5c3_e1f7_0a20_6101; words];
     let mut column = vec![0; text.len() + PADDING_BYTES];
     let arena = Arena::new(&mut memory, 8 * words);
