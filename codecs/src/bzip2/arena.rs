@@ -27,7 +27,7 @@ impl<'a> Arena<'a> {
         Self(&mut memory[..words])
     }
 
-    /// A buffer of `length` elements, with arbitrary content.
+    /// A buffer of `length` elements, with whatever was last written there.
     pub fn take<T: Pod>(&mut self, length: usize) -> Result<&'a mut [T], Exhausted> {
         let words = (length * size_of::<T>()).div_ceil(8);
         let taken = self

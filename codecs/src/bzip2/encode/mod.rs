@@ -25,7 +25,7 @@ pub use run_length::BlockFill;
 use tables::Tables;
 
 /// The arena has this much for each byte of a block, within these bounds. The fast sorts give up
-/// if it runs out. The other stages need at most 5 bytes for each, and 2 KiB.
+/// if it runs out. The other stages need at most 5 bytes for each, and 4 KiB.
 const ARENA_BYTES_PER_BYTE: usize = 32;
 const ARENA_BYTES_MIN: usize = 1 << 18;
 const ARENA_BYTES_MAX: usize = 15 << 20;
@@ -54,7 +54,7 @@ pub struct BlockEncoder {
 impl BlockEncoder {
     /// The most memory that an encoder holds, at level 9.
     ///
-    /// Beside the arena there is at most the text twice (1.7 MiB), the list of phrases (1.2 MiB)
+    /// Beside the arena there is at most the text twice (1.7 MiB), the list of phrases (0.8 MiB)
     /// and two lists of ties (1.5 MiB).
     pub const MEMORY_BYTES: usize = ARENA_BYTES_MAX + (5 << 20);
 
@@ -78,9 +78,8 @@ impl BlockEncoder {
             &mut self.memory,
             arena_bytes.clamp(ARENA_BYTES_MIN, ARENA_BYTES_MAX),
         );
-        let column = arena.take(length + PADDING_BYTES).expect(ARENA_FITS);
-        let origin = sort::last_column(cpu, arena.lend(), &mut self.text, column);
-        let symbols = move_to_front::encode(cpu, arena, column, length).expect(ARENA_FITS);
+        let origin = sort::last_column(cpu, arena.lend(), &mut self.text);
+        let symbols = move_to_front::encode(cpu, arena, &self.text, length).expect(ARENA_FITS);
         let tables = Tables::choose(cpu, &symbols);
         let length_bits = write::block(cpu, crc, origin, &symbols, &tables, out);
         EncodedBlock { length_bits, crc }

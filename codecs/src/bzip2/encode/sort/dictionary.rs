@@ -61,11 +61,14 @@ pub(super) fn parse<'a>(
     wrap_around(text, length, first_cut + 1 + PADDING_BYTES);
     let (text, cuts) = (&text[first_cut..], CutRows::new(cuts));
 
-    let numbers = arena.take(length.min(PHRASES_MAX) + SPARE_NUMBERS)?;
     let distinct_max = length.min(DISTINCT_MAX);
     let dictionary_bytes = (LEAD_BYTES + length + distinct_max).min(DICTIONARY_BYTES_MAX);
-    let dictionary = arena.take(dictionary_bytes + PADDING_BYTES)?;
+    let numbers_bytes = size_of::<u16>() * (length.min(PHRASES_MAX) + SPARE_NUMBERS);
     let mut loan = arena.lend();
+    let dictionary_room = (dictionary_bytes + PADDING_BYTES).next_multiple_of(64);
+    let room = loan.take(dictionary_room + numbers_bytes)?;
+    let (dictionary, numbers) = room.split_at_mut(dictionary_room);
+    let numbers: &mut [u16] = bytemuck::cast_slice_mut(numbers);
     let mut table = Table {
         slots: loan.take((length + 1).next_power_of_two().min(SLOTS_MAX))?,
         phrases: Vec::with_capacity(distinct_max),
@@ -95,10 +98,21 @@ pub(super) fn parse<'a>(
         used_bytes,
         ..
     } = table;
+    // Closing the gaps leaves fewer pages to touch, which shows on a file of a few blocks.
+    let lengths = [
+        used_bytes + PADDING_BYTES,
+        size_of::<u16>() * (count + SPARE_NUMBERS),
+    ];
+    let numbers_start = lengths[0].next_multiple_of(64);
+    room.copy_within(dictionary_room..dictionary_room + lengths[1], numbers_start);
+    // The loan has ended, so this starts where `room` did.
+    let (dictionary, numbers) = arena
+        .take(numbers_start + lengths[1])?
+        .split_at_mut(numbers_start);
     Ok(Parse {
-        dictionary: &dictionary[..used_bytes + PADDING_BYTES],
+        dictionary: &dictionary[..lengths[0]],
         phrases,
-        numbers: &mut numbers[..count + SPARE_NUMBERS],
+        numbers: bytemuck::cast_slice_mut(numbers),
         first_cut,
     })
 }

@@ -9,20 +9,18 @@ use crate::bzip2::arena::{Arena, Exhausted};
 
 const NEVER_FAILS: &str = "libsais fails only for want of memory";
 
-/// Writes the last column of `text`, whose rotations are distinct, and returns its own row.
-pub(super) fn sort_bytes(
-    mut arena: Arena,
-    text: &mut [u8],
-    column: &mut [u8],
-) -> Result<usize, Exhausted> {
-    let starts = arena.take(text.len())?;
+/// Replaces `text`, whose rotations are distinct, with its last column, and returns its own row.
+pub(super) fn sort_bytes(mut arena: Arena, text: &mut [u8]) -> Result<usize, Exhausted> {
+    let (starts, column) = (arena.take(text.len())?, arena.take(text.len())?);
     let origin = turn_to_least(text);
     let sorter = SuffixArrayConstruction::for_text(text).in_borrowed_buffer(starts);
     sorter.single_threaded().run().expect(NEVER_FAILS);
-    Ok(last_column(starts, origin, column, text))
+    let row = last_column(starts, origin, column, text);
+    text.copy_from_slice(column);
+    Ok(row)
 }
 
-/// Like [`sort_bytes`], for numbers that compare by their `ranks`.
+/// Writes the last column of numbers that compare by their `ranks`, and returns their own row.
 pub(super) fn sort_numbers(
     mut arena: Arena,
     numbers: &mut [u16],

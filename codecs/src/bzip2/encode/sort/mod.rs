@@ -8,7 +8,7 @@
 //! 3. Either gives up when it has done too much work, and [`linear`] takes over, which is slower
 //!    on most blocks but takes linear time on all.
 //!
-//! The first is about four times as fast as the second on logs, and nearly twice on prose.
+//! The first is about three times as fast as the second on logs, and half as fast again on prose.
 
 mod buckets;
 mod cuts;
@@ -46,39 +46,36 @@ impl From<Exhausted> for GaveUp {
     }
 }
 
-/// Writes the last column of `text` to `column`, which is as long plus padding, and returns the
-/// first row that holds `text` itself. Leaves `text` in any state.
-pub(super) fn last_column(
-    cpu: Level,
-    arena: Arena,
-    text: &mut Vec<u8>,
-    column: &mut [u8],
-) -> usize {
+/// Replaces `text` with its last column and padding, and returns the first row that held it.
+///
+/// Each method writes the column only once it can no longer give up.
+pub(super) fn last_column(cpu: Level, arena: Arena, text: &mut Vec<u8>) -> usize {
     // The methods need distinct rotations. Each row of one period stands for as many equal rows
     // as there are periods.
     let length = period_bytes(text);
     let periods = text.len() / length;
     text.truncate(length);
-    let origin = sort_distinct(cpu, arena, text, column);
+    let origin = sort_distinct(cpu, arena, text);
+    text.resize(length * periods + PADDING_BYTES, 0);
     if periods > 1 {
         for row in (0..length).rev() {
-            let byte = column[row];
-            column[row * periods..][..periods].fill(byte);
+            let byte = text[row];
+            text[row * periods..][..periods].fill(byte);
         }
     }
     origin * periods
 }
 
-fn sort_distinct(cpu: Level, mut arena: Arena, text: &mut Vec<u8>, column: &mut [u8]) -> usize {
+fn sort_distinct(cpu: Level, mut arena: Arena, text: &mut Vec<u8>) -> usize {
     let length = text.len();
     let cuts = cuts::learn(cpu, arena.lend(), text);
     wrap_around(text, length, PADDING_BYTES);
-    cuts.and_then(|cuts| phrases::sort(cpu, arena.lend(), text, length, &cuts, column))
+    cuts.and_then(|cuts| phrases::sort(cpu, arena.lend(), text, length, &cuts))
         .or_else(|reason| match reason {
-            GaveUp::Unsuited => sort_directly(cpu, arena.lend(), text, length, column),
+            GaveUp::Unsuited => sort_directly(cpu, arena.lend(), text, length),
             GaveUp::TooAlike => Err(reason),
         })
-        .or_else(|_| linear::sort_bytes(arena, &mut text[..length], column))
+        .or_else(|_| linear::sort_bytes(arena, &mut text[..length]))
         .expect(ARENA_FITS)
 }
 
@@ -86,13 +83,13 @@ fn sort_distinct(cpu: Level, mut arena: Arena, text: &mut Vec<u8>, column: &mut 
 fn sort_directly(
     cpu: Level,
     arena: Arena,
-    text: &[u8],
+    text: &mut [u8],
     length: usize,
-    column: &mut [u8],
 ) -> Result<usize, GaveUp> {
     let strings = Strings::rotations(text, 8, length);
     let sorted = buckets::sort(cpu, arena, strings)?;
-    Ok(dispatch!(cpu, _ => strings.last_column(sorted, column, |class| class as u8)))
+    let layout = strings.layout;
+    Ok(dispatch!(cpu, _ => layout.last_column(sorted, text, |class| class as u8)))
 }
 
 /// Extends `text` with at least `extra_bytes` of what follows its first `length` in a cycle.

@@ -20,15 +20,14 @@ use super::strings::{EXACT, Strings, bits_for};
 use super::{GaveUp, buckets, linear, suffix_tree};
 use crate::bzip2::arena::Arena;
 
-/// Writes the last column of the first `length` bytes of `text`, which has been wrapped around
-/// beyond them and has distinct rotations. Returns the row of the text itself.
+/// Replaces the first `length` bytes of `text`, which has been wrapped around beyond them and has
+/// distinct rotations, with their last column. Returns the row of the text itself.
 pub(super) fn sort(
     cpu: Level,
     mut arena: Arena,
     text: &mut Vec<u8>,
     length: usize,
     cuts: &Cuts,
-    column: &mut [u8],
 ) -> Result<usize, GaveUp> {
     let mut parse = dictionary::parse(cpu, &mut arena, text, length, cuts)?;
     let occurrences = arena.take(parse.numbers.len())?;
@@ -42,8 +41,8 @@ pub(super) fn sort(
     let sorted = buckets::sort(cpu, arena, strings)?;
     Ok(dispatch!(cpu, _ => {
         let (before, after) = sorted.split_at(strings.layout.find(sorted, origin_number));
-        let row = suffixes.join(strings.layout, before, column);
-        suffixes.join(strings.layout, after, &mut column[row..]);
+        let row = suffixes.join(strings.layout, before, text);
+        suffixes.join(strings.layout, after, &mut text[row..]);
         row + origin.rows_before
     }))
 }
@@ -89,9 +88,9 @@ fn sort_occurrences(
     dispatch!(cpu, _ => pack(numbers, ranks, rank_bits, packed));
     let strings = Strings::rotations(packed, rank_bits, count);
     match buckets::sort(cpu, arena.lend(), strings) {
-        Ok(sorted) => {
-            Ok(dispatch!(cpu, _ => strings.last_column(sorted, occurrences, |rank| by_rank[rank])))
-        }
+        Ok(sorted) => Ok(
+            dispatch!(cpu, _ => strings.layout.last_column(sorted, occurrences, |rank| by_rank[rank])),
+        ),
         Err(_) => Ok(linear::sort_numbers(arena, numbers, ranks, occurrences)?),
     }
 }

@@ -67,6 +67,20 @@ impl Layout {
         (window >> 2) as i64 & !self.row_mask() | entry & self.row_mask()
     }
 
+    /// Writes the classes of all rotations in sorted order, and returns the sequence's own row.
+    #[inline(always)]
+    pub fn last_column<T>(
+        self,
+        sorted: &[i64],
+        column: &mut [T],
+        convert: impl Fn(usize) -> T,
+    ) -> usize {
+        for (slot, &entry) in column.iter_mut().zip(sorted) {
+            *slot = convert(self.class(entry));
+        }
+        self.find(sorted, sorted.len() - 1)
+    }
+
     /// Where a string is among `entries`.
     #[inline(always)]
     pub fn find(self, entries: &[i64], number: usize) -> usize {
@@ -176,20 +190,6 @@ impl<'a> Strings<'a> {
         }
         let last = entries[entries.len() - 1];
         (entries.iter()).any(|entry| entry ^ last > layout.row_mask())
-    }
-
-    /// Writes the classes of all rotations in sorted order, and returns the sequence's own row.
-    #[inline(always)]
-    pub fn last_column<T>(
-        self,
-        sorted: &[i64],
-        column: &mut [T],
-        convert: impl Fn(usize) -> T,
-    ) -> usize {
-        for (slot, &entry) in column.iter_mut().zip(sorted) {
-            *slot = convert(self.layout.class(entry));
-        }
-        self.layout.find(sorted, self.count - 1)
     }
 
     #[inline(always)]

@@ -22,13 +22,13 @@ fn naive(text: &[u8]) -> (Vec<u8>, usize) {
 fn check(
     text: &[u8],
     expected: &(Vec<u8>, usize),
-    method: impl FnOnce(Arena, &mut Vec<u8>, &mut [u8]) -> Result<usize, GaveUp>,
+    method: impl FnOnce(Arena, &mut Vec<u8>) -> Result<usize, GaveUp>,
 ) -> bool {
     let words = 8 * text.len() + 10_000;
     let mut memory = vec![0xa5c3_e1f7_0a20_6101; words];
-    let mut column = vec![0; text.len() + PADDING_BYTES];
+    let mut column = text.to_vec();
     let arena = Arena::new(&mut memory, 8 * words);
-    let Ok(origin) = method(arena, &mut text.to_vec(), &mut column) else {
+    let Ok(origin) = method(arena, &mut column) else {
         return false;
     };
     column.truncate(text.len());
@@ -43,22 +43,22 @@ fn check(
 /// Checks all methods, and counts whether the direct sort and the phrase sort finished.
 fn check_methods(cpu: Level, text: &[u8], cuts: &cuts::Cuts) -> [usize; 2] {
     let (expected, length) = (naive(text), text.len());
-    check(text, &expected, |arena, text, column| {
-        Ok(last_column(cpu, arena, text, column))
+    check(text, &expected, |arena, text| {
+        Ok(last_column(cpu, arena, text))
     });
     if period_bytes(text) < length {
         return [0, 0];
     }
-    assert!(check(text, &expected, |arena, text, column| Ok(
-        linear::sort_bytes(arena, text, column)?
+    assert!(check(text, &expected, |arena, text| Ok(
+        linear::sort_bytes(arena, text)?
     )));
-    let direct = check(text, &expected, |arena, text, column| {
+    let direct = check(text, &expected, |arena, text| {
         wrap_around(text, length, PADDING_BYTES);
-        sort_directly(cpu, arena, text, length, column)
+        sort_directly(cpu, arena, text, length)
     });
-    let by_phrases = check(text, &expected, |arena, text, column| {
+    let by_phrases = check(text, &expected, |arena, text| {
         wrap_around(text, length, PADDING_BYTES);
-        phrases::sort(cpu, arena, text, length, cuts, column)
+        phrases::sort(cpu, arena, text, length, cuts)
     });
     [direct.into(), by_phrases.into()]
 }
