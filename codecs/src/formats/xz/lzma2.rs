@@ -1,6 +1,8 @@
 //! Safe calls into liblzma's LZMA2 compressor. Unlike the `liblzma` crate's, this one can start
 //! again in the memory that it has, which for small blocks saves a fifth of the time.
 
+use std::alloc::{self, Layout};
+use std::ffi::c_void;
 use std::io;
 use std::mem::zeroed;
 use std::ptr::null_mut;
@@ -15,7 +17,9 @@ unsafe impl Send for Compressor {}
 impl Default for Compressor {
     fn default() -> Self {
         // SAFETY: all zeros is the documented state of a stream that has no coder yet.
-        Self(unsafe { zeroed() })
+        let mut stream: sys::lzma_stream = unsafe { zeroed() };
+        stream.allocator = ALLOCATOR;
+        Self(stream)
     }
 }
 
@@ -69,6 +73,45 @@ impl Drop for Compressor {
     fn drop(&mut self) {
         // SAFETY: this frees the stream's coder, if it has one.
         unsafe { sys::lzma_end(&mut self.0) }
+    }
+}
+
+/// The match finder jumps all over some 100 MB. Taking them from the program's own allocator, which
+/// may use huge pages where the C library's does not, makes it about a sixth faster.
+const ALLOCATOR: &sys::lzma_allocator = &sys::lzma_allocator {
+    alloc: Some(allocate),
+    free: Some(free),
+    opaque: null_mut(),
+};
+
+/// Each allocation starts with its layout, in this many bytes, and is aligned to as many.
+const HEADER_BYTES: usize = 64;
+
+extern "C" fn allocate(_: *mut c_void, count: usize, size_bytes: usize) -> *mut c_void {
+    let total_bytes = count
+        .saturating_mul(size_bytes)
+        .saturating_add(HEADER_BYTES);
+    let Ok(layout) = Layout::from_size_align(total_bytes, HEADER_BYTES) else {
+        return null_mut();
+    };
+    // SAFETY: the layout is not empty, and has the room and the alignment for the header.
+    unsafe {
+        let header = alloc::alloc(layout);
+        if header.is_null() {
+            return null_mut();
+        }
+        header.cast::<Layout>().write(layout);
+        header.add(HEADER_BYTES).cast()
+    }
+}
+
+extern "C" fn free(_: *mut c_void, memory: *mut c_void) {
+    if !memory.is_null() {
+        // SAFETY: only liblzma calls this, once for each result of `allocate`.
+        unsafe {
+            let header = memory.cast::<u8>().sub(HEADER_BYTES);
+            alloc::dealloc(header, header.cast::<Layout>().read());
+        }
     }
 }
 
