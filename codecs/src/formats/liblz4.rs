@@ -8,8 +8,8 @@ use lz4_sys as sys;
 use crate::DecodeCause;
 use crate::decoder::streamed::Inflater;
 
-/// The lowest level that the `lz4` tool gives to the slower, stronger compressor.
-const HIGH_LEVEL_MIN: u32 = 3;
+/// The lowest level of the slower, stronger compressor: `LZ4HC_CLEVEL_MIN` since liblz4 1.10.
+const HIGH_LEVEL_MIN: u32 = 2;
 
 /// The most that a block of `raw_bytes` can grow to.
 pub(super) const fn bound_bytes(raw_bytes: usize) -> usize {
