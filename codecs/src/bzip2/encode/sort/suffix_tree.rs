@@ -112,7 +112,7 @@ fn walk<S: Simd>(
         let members = &padded_members[..member_count];
         let occurrences = &padded_occurrences[..occurrence_count];
 
-        // The empty suffix at the root has no rows: its stretch is spelled, then overwritten.
+        // The empty suffix at the root has no rows.
         let (mut depth, mut stretch_start) = (node.depth as usize, 0);
         if depth > 0 {
             let shared = shared_bytes(dictionary, phrases, members, depth);
@@ -150,7 +150,11 @@ fn walk<S: Simd>(
             seen_count += usize::from(*size == 0);
             *size += 1 | u64::from(count) << 32;
         }
-        spell(lists.bytes, occurrences, stretch);
+        if depth > 0 {
+            spell(lists.bytes, occurrences, stretch);
+        } else {
+            seen[..seen_count].sort_unstable();
+        }
 
         let (mut start, first_child) = (node.start, stack_length);
         for byte in seen[..seen_count].iter().map(|&byte| usize::from(byte)) {
@@ -177,7 +181,12 @@ fn walk<S: Simd>(
             bytes: &found.spelled[stretch_start..],
             count: occurrence_count,
         };
-        if children.len() <= FILTERS_MAX {
+        if depth == 0 {
+            // A phrase's last byte starts what follows it, so the occurrences are in its order.
+            members.deal(&mut member_places, dealt_members);
+            dealt_occurrences[..occurrence_count]
+                .copy_from_slice(&padded_occurrences[..occurrence_count]);
+        } else if children.len() <= FILTERS_MAX {
             for child in children {
                 let (member_start, occurrence_start) = halves(child.start);
                 members.filter(simd, child.byte, &mut dealt_members[member_start..]);

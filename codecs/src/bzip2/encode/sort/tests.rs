@@ -114,3 +114,17 @@ fn logs_get_cuts_and_noise_does_not() {
     let noise: Vec<u8> = (0..300_000).map(|_| rng.random()).collect();
     assert!(learn(&noise).is_err());
 }
+
+#[test]
+fn phrases_are_sorted_up_to_the_last_number_and_handed_on_after_it() {
+    let cuts = std::array::from_fn(|byte| byte == usize::from(b'\n'));
+    for count in [phrase_table::DISTINCT_MAX, phrase_table::DISTINCT_MAX + 1] {
+        let lines = (0..count).map(|line| format!("{:x}\n", line * 7919 % 65_537));
+        let text = lines.collect::<String>().into_bytes();
+        let has_finished = check(&text, &naive(&text), |arena, text| {
+            let length = text.len();
+            phrases::sort(Level::new(), arena, text, length, &cuts)
+        });
+        assert_eq!(has_finished, count == phrase_table::DISTINCT_MAX);
+    }
+}
