@@ -72,6 +72,7 @@ pub mod spread;
 mod step;
 pub mod storage;
 mod trace;
+mod transfer;
 
 pub use aggregate::Aggregate;
 pub use archive::{FileOutcome, PerFile, PerFileTarget, Selected, Selection, is_named_for};
@@ -94,3 +95,4 @@ pub use sort::{
 };
 pub use step::{Excerpt, Identity, Role, Span, Step, Task};
 pub use trace::{Bar, Serial, Stage, Times, Trace};
+pub use transfer::{FileCopy, Joining, Transfer};

@@ -20,8 +20,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use counters::{PhaseTotals, Tally, Totals, USER_COUNTERS_MAX};
+pub(crate) use input::as_text;
 pub use input::{
-    Found, Location, SplitSizes, Subfolders, cut_points, expand_glob, glob_entries, list, splits,
+    Found, Location, SplitSizes, Subfolders, cut_points, expand_glob, glob_entries, list,
+    literal_path, splits,
 };
 pub use record::select::FieldSelection;
 pub use record::value::{Class, Classes};
@@ -120,6 +122,11 @@ impl Prepared {
             task::move_contents(&own.path, existing, control)?;
         }
         Ok(())
+    }
+
+    /// What its programs are told that the job is called.
+    pub fn job_id(&self) -> String {
+        self.tasks.job_id()
     }
 
     /// What the attempts that succeeded have counted so far.

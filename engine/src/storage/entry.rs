@@ -65,6 +65,7 @@ pub(super) enum Detail {
     Local(Metadata),
     Hdfs {
         mode: u32,
+        accessed: SystemTime,
         owner: String,
         group: String,
         replication: u32,
@@ -106,6 +107,15 @@ impl Entry {
             Detail::Local(metadata) => Some(metadata.mode() & 0o7777),
             Detail::Hdfs { mode, .. } => Some(*mode),
             Detail::S3 { .. } => None,
+        }
+    }
+
+    /// When it was last read, as far as its store keeps track. S3 does not.
+    pub fn accessed(&self) -> SystemTime {
+        match &self.detail {
+            Detail::Local(metadata) => metadata.accessed().unwrap_or(self.modified),
+            Detail::Hdfs { accessed, .. } => *accessed,
+            Detail::S3 { .. } => self.modified,
         }
     }
 

@@ -27,9 +27,10 @@ pub(crate) use download::{Download, RemoteFile};
 pub(crate) use entry::FileId;
 pub use entry::{Entry, Kind};
 pub(crate) use glob::{Component, matches};
+pub use hdfs::{OnHdfs, Trashed, Usage};
 pub(crate) use traffic::Traffic;
 use upload::Draft;
-pub use upload::Upload;
+pub use upload::{Upload, staging_name};
 pub(crate) use upload::{sweep_beside, unique_beside};
 pub use uri::is_remote;
 pub(crate) use uri::root_of;
@@ -77,6 +78,10 @@ trait RemoteStore: Store {
 
     /// Removes a failed job's hidden folder, if the store answers soon.
     fn discard(&self, _folder: &Path) {}
+
+    fn into_hdfs(self: Arc<Self>) -> Option<Arc<hdfs::Hdfs>> {
+        None
+    }
 }
 
 /// Does `work` on the store of `path`, and names `action` and `path` if it fails.

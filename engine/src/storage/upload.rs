@@ -129,6 +129,11 @@ pub(crate) fn unique_beside(target: &Path, suffix: &str) -> PathBuf {
     )
 }
 
+/// A hidden name beside `target` to build a folder under, which walks pass over.
+pub fn staging_name(target: &Path) -> PathBuf {
+    unique_beside(target, NEW_SUFFIX)
+}
+
 /// Removes what killed jobs left beside `target`, now that it is published. A job that is still
 /// writing there fails, and publishes nothing. What cannot be removed is left for the next.
 pub(crate) fn sweep_beside(target: &Path) {

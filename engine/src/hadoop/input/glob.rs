@@ -39,6 +39,19 @@ pub fn glob_entries(pattern: &Path) -> Result<Vec<Entry>> {
     })
 }
 
+/// The one path that `pattern` stands for, unless it has a wildcard or braces.
+pub fn literal_path(pattern: &Path) -> Option<PathBuf> {
+    let mut bytes = path_bytes(pattern).iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()?),
+            b'*' | b'?' | b'[' | b'{' => return None,
+            _ => {}
+        }
+    }
+    Some(OsStr::from_bytes(&unescaped(path_bytes(pattern))).into())
+}
+
 fn without_braces(pattern: &[u8]) -> Result<Vec<Vec<u8>>, &'static str> {
     let (mut pending, mut expanded) = (vec![pattern.to_vec()], Vec::new());
     while let Some(pattern) = pending.pop() {

@@ -185,7 +185,7 @@ impl Lister {
 }
 
 /// Hadoop goes by the suffix alone.
-fn decoding_of(path: &Path) -> Decoding {
+pub(super) fn decoding_of(path: &Path) -> Decoding {
     let is_named = |codec: &Codec| {
         path.extension()
             .is_some_and(|suffix| suffix.eq_ignore_ascii_case(codec.suffix()))

@@ -5,16 +5,18 @@ mod glob;
 mod lines;
 mod list;
 mod splits;
+mod text;
 
 use std::ops::Range;
 use std::path::Path;
 
 use pipemill_codecs::{BUFFER_BYTES, Source, Workers};
 
-pub use glob::{expand_glob, glob_entries};
+pub use glob::{expand_glob, glob_entries, literal_path};
 pub use lines::SpanLines;
 pub use list::{Found, Location, Subfolders, list};
 pub use splits::{SplitSizes, shown_range, splits};
+pub use text::as_text;
 
 use super::record::binary::TypedBytes;
 use super::record::recode::{RecordStream, Records, recode_all};

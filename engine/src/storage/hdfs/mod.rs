@@ -1,6 +1,7 @@
 //! HDFS, through hdfs-native.
 
 mod error;
+mod namenode;
 mod read;
 mod write;
 
@@ -15,6 +16,7 @@ use hdfs_native::client::FileStatus;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
 use error::{Answer, plain};
+pub use namenode::{OnHdfs, Trashed, Usage};
 
 use super::entry::Detail;
 use super::traffic::{Tidier, runtime, wait};
@@ -124,6 +126,7 @@ fn entry(path: PathBuf, status: FileStatus) -> Entry {
         id: FileId::remote((status.path, status.length, status.modification_time)),
         detail: Detail::Hdfs {
             mode: status.permission.into(),
+            accessed: time_of(status.access_time),
             owner: status.owner,
             group: status.group,
             replication: status.replication.unwrap_or(0),
@@ -198,6 +201,10 @@ impl Store for Hdfs {
 }
 
 impl RemoteStore for Hdfs {
+    fn into_hdfs(self: Arc<Self>) -> Option<Arc<Self>> {
+        Some(self)
+    }
+
     fn open(self: Arc<Self>, file: &Entry) -> io::Result<Arc<dyn Ranges>> {
         Ok(Arc::new(read::ListedFile::new(self, file)?))
     }
