@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use chrono::Local;
 use pipemill_codecs::DecodeError;
 use pipemill_engine::{Counters, Error, Observer};
 use rustix::process::getpgrp;
@@ -41,6 +43,19 @@ static SCREEN: Mutex<Screen> = Mutex::new(Screen {
     shows_progress: false,
     transcript: None,
 });
+
+static IS_HADOOP_LOG: AtomicBool = AtomicBool::new(false);
+
+/// From now on each message starts with a time and a level, as in Hadoop's log, and no progress
+/// line is drawn. Programs that drive Hadoop parse that log, some of them through a terminal.
+pub fn log_as_hadoop() {
+    IS_HADOOP_LOG.store(true, Relaxed);
+}
+
+/// Whether [`log_as_hadoop`] has been called.
+pub fn is_hadoop_log() -> bool {
+    IS_HADOOP_LOG.load(Relaxed)
+}
 
 impl Screen {
     fn lock() -> MutexGuard<'static, Self> {
@@ -103,8 +118,14 @@ impl Console {
     }
 
     fn say(&self, least: Verbosity, message: impl Display) {
+        self.log(least, "INFO", message);
+    }
+
+    fn log(&self, least: Verbosity, level: &str, message: impl Display) {
         if self.verbosity >= least {
-            print(format!("pipemill: {message}\n").as_bytes());
+            let stamp = || format!("{} {level} ", Local::now().format("%F %T,%3f"));
+            let stamp = is_hadoop_log().then(stamp).unwrap_or_default();
+            print(format!("{stamp}pipemill: {message}\n").as_bytes());
         }
     }
 
@@ -115,6 +136,7 @@ impl Console {
     /// Whether somebody watches a terminal that can erase a line.
     pub fn has_audience(&self) -> bool {
         self.verbosity > Verbosity::Quiet
+            && !is_hadoop_log()
             && io::stderr().is_terminal()
             && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
     }
@@ -144,7 +166,8 @@ impl Console {
             }
             _ => "",
         };
-        self.say(Verbosity::Quiet, format_args!("error: {error}{advice}"));
+        let message = format_args!("error: {error}{advice}");
+        self.log(Verbosity::Quiet, "ERROR", message);
     }
 
     /// The closing line: on a terminal, if asked for, or if something in `remarks` needs telling.
@@ -181,6 +204,10 @@ impl Observer for Console {
     }
 
     fn warning(&self, message: &str) {
-        self.note(format_args!("warning: {message}"));
+        self.log(
+            Verbosity::Normal,
+            "WARN",
+            format_args!("warning: {message}"),
+        );
     }
 }

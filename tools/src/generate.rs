@@ -9,6 +9,7 @@ use clap_complete::Shell;
 use pipemill_engine::Error;
 
 use crate::console::{Console, Verbosity};
+use crate::fs;
 use crate::streaming::{self, Takes};
 
 pub const EXAMPLES: &str = "\
@@ -37,6 +38,8 @@ pub fn main(wanted: Generated, cli: Command) -> ExitCode {
             let usage = streaming::usage().replace('…', "...");
             let usage = usage.replace("Usage: ", "Usage:\n       ");
             let cli = cli.mut_subcommand("streaming", |it| it.long_about(usage));
+            let usage = fs::help().replace("Usage: ", "Usage:\n  ");
+            let cli = cli.mut_subcommand("fs", |it| it.long_about(usage));
             let cli = cli.mut_subcommands(with_examples);
             let written = std::fs::create_dir_all(&dir);
             let written = written.and_then(|()| clap_mangen::generate_to(cli, &dir));
@@ -55,14 +58,19 @@ pub fn main(wanted: Generated, cli: Command) -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// clap cannot spell `streaming`'s options, which are words after one dash. So it is given long
+/// clap cannot spell the options of `streaming` and `fs`, which are words after one dash. So it is given long
 /// options with this in front, and the script is mended.
 const ONE_DASH: &str = "ONE_DASH_";
 
 fn completions(shell: Shell, cli: Command) -> String {
+    let dashed = |name: &str| {
+        let name: &str = format!("{ONE_DASH}{name}").leak();
+        Arg::new(name).long(name)
+    };
+    let commands = fs::command_names().map(|name| dashed(name).action(ArgAction::SetTrue));
+    let cli = cli.mut_subcommand("fs", |it| it.args(commands));
     let options = streaming::OPTIONS.iter().map(|option| {
-        let name: &str = format!("{ONE_DASH}{}", option.name).leak();
-        let argument = Arg::new(name).long(name).help(option.about);
+        let argument = dashed(option.name).help(option.about);
         match option.takes {
             Takes::Nothing => argument.action(ArgAction::SetTrue),
             _ => argument

@@ -5,7 +5,9 @@ mod archive;
 mod bench;
 mod cluster;
 mod console;
+mod fs;
 mod generate;
+mod hadoop_link;
 mod options;
 mod progress;
 mod recovery;
@@ -56,6 +58,11 @@ enum Command {
     Run(run::RunOptions),
     Bench(bench::BenchOptions),
     Streaming(streaming::StreamingOptions),
+    #[command(alias = "dfs")]
+    Fs(fs::FsOptions),
+    /// Answer `hadoop version`
+    #[command(hide = true)]
+    Version,
     /// Make man pages or shell completions
     #[command(subcommand, before_help = generate::EXAMPLES)]
     Generate(generate::Generated),
@@ -78,6 +85,7 @@ fn arguments() -> Vec<OsString> {
     {
         archive::spell_out_long_levels(&mut arguments);
     }
+    hadoop_link::adapt(&mut arguments);
     streaming::rewrite_jar(&mut arguments);
     arguments
 }
@@ -111,6 +119,8 @@ fn main() -> ExitCode {
         Command::Bench(options) => bench::main(options),
         Command::Streaming(options) => streaming::main(options),
         Command::Task(options) => cluster::task::main(options),
+        Command::Fs(options) => fs::main(options),
+        Command::Version => hadoop_link::version(),
         Command::Generate(wanted) => generate::main(wanted, Cli::command()),
     }
 }

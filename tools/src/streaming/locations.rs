@@ -20,11 +20,14 @@ pub struct FileSystems {
 
 impl FileSystems {
     pub fn new(properties: &Properties) -> Result<Self> {
+        let default = configure_storage(properties)?;
+        // A script that runs unchanged can be given mounts only by the site files.
+        let site_mounts = storage::property(catalog::MOUNT.name)?.unwrap_or_default();
+        let list = properties
+            .given(&catalog::MOUNT)
+            .unwrap_or(site_mounts.as_bytes());
         let mut mounts = Vec::new();
-        for mount in properties
-            .bytes(&catalog::MOUNT)
-            .split(|byte| *byte == b',')
-        {
+        for mount in list.split(|byte| *byte == b',') {
             match split_at_first(mount, b'=') {
                 Some((prefix, folder)) if scheme(prefix).is_some() && !folder.is_empty() => {
                     mounts.push((
@@ -44,7 +47,7 @@ impl FileSystems {
                 }
             }
         }
-        let default = match configure_storage(properties)? {
+        let default = match default {
             uri if uri == "local" || uri.starts_with("file:") => None,
             uri if scheme(uri.as_bytes()).is_some() => Some(uri),
             address => Some(format!("hdfs://{address}")),
@@ -67,15 +70,15 @@ impl FileSystems {
         self.locate_uri(&self.qualified(text), escaped)
     }
 
-    fn qualified(&self, text: &[u8]) -> Vec<u8> {
+    /// `text`, as a URI unless it is on a default file system that is local.
+    pub fn qualified(&self, text: &[u8]) -> Vec<u8> {
         let Some(default) = self.default.as_ref().filter(|_| scheme(text).is_none()) else {
             return text.to_vec();
         };
         let home = if text.starts_with(b"/") {
             String::new()
         } else {
-            let user = std::env::var("HADOOP_USER_NAME").unwrap_or_else(|_| user_name());
-            format!("/user/{user}/")
+            format!("/user/{}/", hadoop_user_name())
         };
         [
             default.strip_suffix('/').unwrap_or(default).as_bytes(),
@@ -139,6 +142,11 @@ impl FileSystems {
     }
 }
 
+/// Who we are to a remote file system.
+pub fn hadoop_user_name() -> String {
+    std::env::var("HADOOP_USER_NAME").unwrap_or_else(|_| user_name())
+}
+
 /// Hands a command's properties to the stores, and returns the default file system.
 fn configure_storage(properties: &Properties) -> Result<String> {
     let text = |value| String::from_utf8_lossy(value).into_owned();
@@ -185,7 +193,7 @@ fn scheme(text: &[u8]) -> Option<&[u8]> {
 }
 
 /// The scheme with any authority, and the path.
-fn split_uri(text: &[u8]) -> (&[u8], &[u8]) {
+pub fn split_uri(text: &[u8]) -> (&[u8], &[u8]) {
     let start = scheme(text).map_or(0, |scheme| scheme.len() + 1);
     let authority_bytes = match text[start..].strip_prefix(b"//") {
         Some(rest) if start > 0 => 2 + rest.iter().take_while(|byte| **byte != b'/').count(),

@@ -30,9 +30,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
-use pipemill_engine::{Control, Error, Result};
+use pipemill_engine::{Control, Error, Resources, Result};
 
 use arguments::Arguments;
+pub use locations::{FileSystems, escaped, hadoop_user_name, split_uri};
 pub use manual::usage;
 pub use on_cluster::Described;
 use options::Opt;
@@ -96,6 +97,17 @@ pub fn rewrite_jar(arguments: &mut Vec<OsString>) {
             name.is_some_and(|name| name.to_string_lossy().to_lowercase().contains("streaming"));
         arguments.splice(1..if is_streaming { 3 } else { 1 }, ["streaming".into()]);
     }
+}
+
+/// What `-fs`, `-D` and `-conf` come to, for a command that runs no job. The stores are configured too.
+pub fn generic_options(words: &[OsString], console: Console) -> Result<(FileSystems, Resources)> {
+    let arguments = Arguments::parse(words)?;
+    arguments.check_no_operands()?;
+    let properties = Properties::new(&arguments, console)?;
+    Ok((
+        FileSystems::new(&properties)?,
+        programs::resources(&properties)?,
+    ))
 }
 
 pub fn main(options: StreamingOptions) -> ExitCode {

@@ -97,6 +97,9 @@ pub fn submit(
 
     let mut prepared = job.prepare(workspace, control)?;
     again::apply(&mut prepared.job, arguments, properties, &shipped)?;
+    if submission.is_none() && crate::console::is_hadoop_log() {
+        console.note(format_args!("Running job: {}", prepared.job_id()));
+    }
     if let Some(submission) = &submission
         && properties.flag(&catalog::DRY_RUN)
     {

@@ -10,10 +10,10 @@ fn bash_completes_commands_options_and_values() {
             _pipemill pipemill \"${@: -1}\" \"${COMP_WORDS[$# - 1]}\"
             echo \"${COMPREPLY[@]}\"
         }
-        offer dec; offer run --chunk; offer compress --codec z; offer streaming -numR";
+        offer dec; offer run --chunk; offer compress --codec z; offer streaming -numR; offer fs -getm";
     Sandbox::new()
         .bash(script)
-        .prints("decompress\n--chunk-size\nzstd\n-numReduceTasks\n");
+        .prints("decompress\n--chunk-size\nzstd\n-numReduceTasks\n-getmerge\n");
 }
 
 #[test]
@@ -61,6 +61,7 @@ fn all_help_opens_with_examples() {
         "run",
         "bench",
         "streaming",
+        "fs",
     ] {
         for words in [format!("{command} --help"), format!("help {command}")] {
             let ran = sandbox.bash(&format!("pipemill {words}"));

@@ -5,6 +5,8 @@ mod bench;
 mod compress;
 #[cfg(target_arch = "x86_64")]
 mod faults;
+mod fs;
+mod fs_peer;
 mod generate;
 mod hadoop;
 mod hadoop_random;

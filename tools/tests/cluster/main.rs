@@ -2,6 +2,8 @@
 //!
 //! Every test here is ignored. `tools/hadoop/cluster-test` starts the servers and runs them.
 
+mod fs;
+mod mrjob;
 mod relay;
 mod storage;
 #[allow(dead_code, reason = "shared with the other test binary")]
