@@ -94,3 +94,45 @@ Deleted S3/d/_SUCCESS\nDeleted S3/d/a\nDeleted S3/d/b
 beta\nS3/d\nS3/implied\n";
     with_stores(&sandbox, script).prints(expected);
 }
+
+/// The shared NameNode has no trash, so this starts another. Empty files need no DataNode.
+#[test]
+#[ignore = "needs Java and Maven"]
+fn the_namenodes_own_trash_is_used_whatever_the_client_says() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    drop(listener);
+    let hadoop = concat!(env!("CARGO_MANIFEST_DIR"), "/hadoop/hadoop");
+    let script = format!(
+        r#"mkdir -p conf/webapps/{{hdfs,static}}
+        printf '<configuration>%s</configuration>' "$(printf '<property><name>%s</name><value>%s</value></property>' \
+            fs.defaultFS hdfs://{address} hadoop.tmp.dir "$PWD/tmp" fs.trash.interval 60)" > conf/core-site.xml
+        echo '<configuration><property><name>dfs.namenode.http-address</name><value>127.0.0.1:0</value></property>
+            </configuration>' > conf/hdfs-site.xml
+        namenode=(env HADOOP_CONF_DIR=$PWD/conf HADOOP_OPTS=-XX:TieredStopAtLevel=1
+            '{hadoop}' org.apache.hadoop.hdfs.server.namenode.NameNode)
+        "${{namenode[@]}}" -format -force &> log
+        "${{namenode[@]}}" &> log &
+        trap "kill -KILL $!" EXIT
+        timeout 200 sh -c 'until grep -q "RPC up" log; do sleep 0.2; done' || {{ cat log >&2; exit 1; }}
+
+        fs() {{ pipemill fs -fs hdfs://{address} -D fs.trash.interval=0 "$@"; }}
+        fs -mkdir -p /logs/day; fs -touchz /logs/day/a /logs/b /logs/c
+        fs -rm -r /logs/day /logs/b; fs -rm -skipTrash /logs/c
+        fs -ls -C -R .Trash/Current/logs
+        fs -rm -r /user 2>&1 | grep -c 'contains the trash. Consider using -skipTrash' || true
+        fs -rm -r -skipTrash / 2>&1 | grep -c 'Is the root' || true
+        for flag in -r -w; do HADOOP_USER_NAME=guest fs -test $flag /logs && echo may $flag; done
+        fs -rm -r .Trash"#
+    );
+    let trashed = ["b", "day", "day/a"].map(|name| format!(".Trash/Current/logs/{name}\n"));
+    Sandbox::new()
+        .bash(&script)
+        .prints(format!(
+            "Deleted /logs/c\n{}1\n1\nmay -r\nDeleted .Trash\n",
+            trashed.concat()
+        ))
+        .says(&format!(
+            "Moved: 'hdfs://{address}/logs/b' to trash at: hdfs://{address}/user/"
+        ));
+}
