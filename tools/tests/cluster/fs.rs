@@ -114,7 +114,8 @@ fn the_namenodes_own_trash_is_used_whatever_the_client_says() {
         "${{namenode[@]}}" -format -force &> log
         "${{namenode[@]}}" &> log &
         trap "kill -KILL $!" EXIT
-        timeout 200 sh -c 'until grep -q "RPC up" log; do sleep 0.2; done' || {{ cat log >&2; exit 1; }}
+        timeout 200 sh -c 'until grep -q "RPC up" log && pipemill fs -test -d hdfs://{address}/; do sleep 0.2; done' ||
+            {{ cat log >&2; exit 1; }}
 
         fs() {{ pipemill fs -fs hdfs://{address} -D fs.trash.interval=0 "$@"; }}
         fs -mkdir -p /logs/day; fs -touchz /logs/day/a /logs/b /logs/c
