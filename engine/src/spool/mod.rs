@@ -1,78 +1,19 @@
 //! Bytes that wait for their turn: in memory while the job's share lasts, then on disk.
-//!
-//! All spools of a job share a few unnamed files, which are private and vanish however the job
-//! ends. They are handed out in extents of one buffer, which are reused.
+
+mod space;
 
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use pipemill_codecs::{BUFFER_BYTES, Buffer, Bytes, Sink, Source};
 
-use crate::context::lock;
-use crate::control::Counters;
-use crate::error::{Error, Result};
+pub(crate) use space::SpoolSpace;
+
+use crate::error::Result;
 use crate::trace::Stage;
-
-/// The kernel lets one thread at a time write a file.
-const FILE_COUNT: usize = 4;
-
-/// The memory and the disk space of one job's spools.
-pub(crate) struct SpoolSpace {
-    free_bytes: AtomicU64,
-    dir: PathBuf,
-    disk: Mutex<Disk>,
-    counters: Arc<Counters>,
-}
-
-#[derive(Default)]
-struct Disk {
-    files: Vec<Arc<File>>,
-    extent_count: usize,
-    free_extents: Vec<(Arc<File>, u64)>,
-}
-
-impl SpoolSpace {
-    pub fn new(memory_bytes: u64, dir: &Path, counters: &Arc<Counters>) -> Arc<Self> {
-        Arc::new(Self {
-            free_bytes: AtomicU64::new(memory_bytes),
-            dir: dir.to_owned(),
-            disk: Mutex::default(),
-            counters: Arc::clone(counters),
-        })
-    }
-
-    /// Whether `bytes` more would stay in memory just now.
-    pub fn has_room(&self, bytes: usize) -> bool {
-        self.free_bytes.load(Relaxed) >= bytes as u64
-    }
-
-    pub fn error(&self, source: io::Error) -> Error {
-        let dir = self.dir.clone();
-        Error::Spill { dir, source }
-    }
-
-    fn new_extent(&self) -> io::Result<(Arc<File>, u64)> {
-        let mut disk = lock(&self.disk);
-        if let Some(extent) = disk.free_extents.pop() {
-            return Ok(extent);
-        }
-        if disk.files.len() < FILE_COUNT {
-            let file = tempfile::tempfile_in(&self.dir)?;
-            // With no name it is out of reach, so a file system without modes is no error.
-            let _ = rustix::fs::fchmod(&file, 0o600.into());
-            disk.files.push(file.into());
-        }
-        let file = Arc::clone(&disk.files[disk.extent_count % FILE_COUNT]);
-        let offset = (disk.extent_count / FILE_COUNT) as u64 * BUFFER_BYTES as u64;
-        disk.extent_count += 1;
-        Ok((file, offset))
-    }
-}
 
 enum Stored {
     Memory(Bytes),
@@ -120,13 +61,7 @@ impl Spool {
     /// Keeps `piece` if there is memory for it, and otherwise hands it back.
     pub fn try_keep(&mut self, piece: Bytes) -> Result<(), Bytes> {
         let length = piece.len() as u64;
-        let take = |free: u64| free.checked_sub(length);
-        if self
-            .space
-            .free_bytes
-            .try_update(Relaxed, Relaxed, take)
-            .is_err()
-        {
+        if !self.space.take_memory(piece.len()) {
             return Err(piece);
         }
         if length > 0 {
@@ -264,12 +199,8 @@ impl Spool {
 
     fn release(&self, stored: Stored) {
         match stored {
-            Stored::Memory(piece) => {
-                self.space.free_bytes.fetch_add(piece.len() as u64, Relaxed);
-            }
-            Stored::Disk { file, offset, .. } => {
-                lock(&self.space.disk).free_extents.push((file, offset))
-            }
+            Stored::Memory(piece) => self.space.release_memory(piece.len()),
+            Stored::Disk { file, offset, .. } => self.space.release_extent(file, offset),
         }
     }
 }
@@ -336,7 +267,7 @@ mod tests {
         drained.drain_into(&mut found[0]).unwrap();
         pipemill_codecs::copy(&mut Arc::new(replayed).replay(), &mut found[1]).unwrap();
         assert!(found == expected);
-        assert_eq!(space.free_bytes.load(Relaxed), 1_000_000);
+        assert!(space.has_room(1_000_000) && !space.has_room(1_000_001));
         assert_eq!(dir.path().read_dir().unwrap().count(), 0);
     }
 }
