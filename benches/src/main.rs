@@ -78,7 +78,7 @@ fn run(mut options: Options, mut suite: Suite) -> Result<()> {
     (suite.workloads).retain(|it| names.is_empty() || names.iter().any(|name| it.is_named(name)));
     if options.list {
         for workload in &suite.workloads {
-            println!("{:<20}{}", workload.name, workload.inputs.join(", "));
+            println!("{:<21} {}", workload.name, workload.inputs.join(", "));
         }
         return Ok(());
     }
@@ -164,7 +164,7 @@ impl Bench {
                 };
                 for verdict in verdicts {
                     println!("  {verdict}");
-                    summary += &format!("  {title:<28}{verdict}\n");
+                    summary += &format!("  {title:<31} {verdict}\n");
                 }
             }
         }
