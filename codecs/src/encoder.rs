@@ -1,7 +1,4 @@
 //! Cuts a stream into blocks, compresses them in parallel and writes them in order.
-//!
-//! A block is cut only once a byte beyond it has arrived, and then at its last line end. So the
-//! cuts depend on the bytes alone.
 
 use std::collections::VecDeque;
 use std::io;
@@ -9,11 +6,17 @@ use std::mem::take;
 
 use bytes::Bytes;
 
-use crate::backlog::{Backlog, with_joined};
-use crate::format::{Block, Format, Gauge, Joiner, Part};
+use crate::backlog::with_joined;
+use crate::cutter::Cutter;
+use crate::format::{Block, Format, Joiner, Part};
 use crate::{Encoding, InOrder, Scratch, Sink, Workers};
 
 type Compressed = io::Result<(Part, Bytes)>;
+
+/// A stream that may have this many tasks in flight has its input surveyed, a piece ahead for every
+/// [`TASKS_PER_SURVEY`]. With fewer, cutting alone keeps up and takes no more memory.
+const SURVEYING_TASKS_MIN: usize = 64;
+const TASKS_PER_SURVEY: usize = 16;
 
 /// A [`Sink`] that compresses into another. After an error, it is only good for dropping.
 pub struct Encoder<S: Sink> {
@@ -21,12 +24,7 @@ pub struct Encoder<S: Sink> {
     level: u32,
     workers: Workers,
     sink: S,
-    input: Backlog,
-    /// Where the open block starts.
-    start_bytes: u64,
-    /// Up to where the input is known to fit in the open block.
-    fitted_bytes: u64,
-    gauge: Option<Gauge>,
+    cutter: Cutter,
     joiner: Option<Box<dyn Joiner>>,
     tasks: InOrder<Compressed>,
     task_starts: VecDeque<u64>,
@@ -41,10 +39,7 @@ impl<S: Sink> Encoder<S> {
             level,
             workers: workers.clone(),
             sink,
-            input: Backlog::default(),
-            start_bytes: 0,
-            fitted_bytes: 0,
-            gauge: format.gauge(level),
+            cutter: Cutter::new(format, level),
             joiner: format.joiner(level, encoding.single_stream),
             tasks: InOrder::new(workers),
             task_starts: VecDeque::new(),
@@ -65,8 +60,12 @@ impl<S: Sink> Encoder<S> {
     /// themselves. A new encoder that gets the rest writes what this one would. `None` where all
     /// blocks make one stream.
     pub fn whole_bytes(&self) -> Option<u64> {
-        let written_bytes = self.task_starts.front().unwrap_or(&self.start_bytes);
-        self.joiner.is_none().then_some(*written_bytes)
+        let written_bytes = self
+            .task_starts
+            .front()
+            .copied()
+            .unwrap_or(self.cutter.start_bytes());
+        self.joiner.is_none().then_some(written_bytes)
     }
 
     pub(crate) fn sink_mut(&mut self) -> &mut S {
@@ -75,8 +74,10 @@ impl<S: Sink> Encoder<S> {
 
     /// Closes the open block early, and writes all blocks.
     pub(crate) fn drain(&mut self) -> io::Result<()> {
-        if self.start_bytes < self.input.end_bytes() {
-            self.submit(self.input.end_bytes())?;
+        self.submit_full(0)?;
+        let rest = self.cutter.rest();
+        if !rest.is_empty() {
+            self.submit(rest)?;
         }
         while !self.tasks.is_empty() {
             self.write_oldest()?;
@@ -84,42 +85,25 @@ impl<S: Sink> Encoder<S> {
         Ok(())
     }
 
-    /// Fits new input into the open block, and says whether some is left over.
-    fn overflows(&mut self) -> bool {
-        let limit_bytes = self.start_bytes + self.format.block_bytes(self.level) as u64;
-        for piece in self.input.slice(self.fitted_bytes..limit_bytes) {
-            let fitting_bytes = self.gauge.as_mut().map_or(piece.len(), |fit| fit(&piece));
-            self.fitted_bytes += fitting_bytes as u64;
-            if fitting_bytes < piece.len() {
-                break;
-            }
+    /// Queues the blocks that are full. See [`Cutter::next_block`].
+    fn submit_full(&mut self, waiting_max: usize) -> io::Result<()> {
+        while let Some(pieces) = self.cutter.next_block(waiting_max) {
+            self.submit(pieces)?;
         }
-        self.fitted_bytes < self.input.end_bytes()
+        Ok(())
     }
 
-    /// The offset after the last newline in the open block.
-    fn last_line_end(&self) -> Option<u64> {
-        let pieces = self.input.slice(self.start_bytes..self.fitted_bytes);
-        let mut offset_bytes = self.fitted_bytes;
-        pieces.iter().rev().find_map(|piece| {
-            offset_bytes -= piece.len() as u64;
-            memchr::memrchr(b'\n', piece).map(|index| offset_bytes + index as u64 + 1)
-        })
-    }
-
-    /// Closes the open block at `end_bytes` and queues it.
-    fn submit(&mut self, end_bytes: u64) -> io::Result<()> {
-        let pieces = self.input.slice(self.start_bytes..end_bytes);
+    /// Queues the block that has just been closed.
+    fn submit(&mut self, pieces: Vec<Bytes>) -> io::Result<()> {
+        let length_bytes: usize = pieces.iter().map(Bytes::len).sum();
+        let start_bytes = self.cutter.start_bytes() - length_bytes as u64;
         if let Some(joiner) = &mut self.joiner {
-            if self.start_bytes == 0 {
+            if start_bytes == 0 {
                 self.sink.push(joiner.header().into())?;
             }
             pieces.iter().for_each(|piece| joiner.observe(piece));
         }
-        self.input.release(end_bytes);
-        self.task_starts.push_back(self.start_bytes);
-        (self.start_bytes, self.fitted_bytes) = (end_bytes, end_bytes);
-        self.gauge = self.format.gauge(self.level);
+        self.task_starts.push_back(start_bytes);
 
         while self.tasks.is_full() {
             self.write_oldest()?;
@@ -144,18 +128,20 @@ impl<S: Sink> Encoder<S> {
 }
 
 impl<S: Sink> Sink for Encoder<S> {
-    fn push(&mut self, piece: Bytes) -> io::Result<()> {
-        self.input.push(piece);
-        while self.overflows() {
-            self.submit(self.last_line_end().unwrap_or(self.fitted_bytes))?;
+    fn push(&mut self, mut piece: Bytes) -> io::Result<()> {
+        while !piece.is_empty() {
+            let share = self.tasks.share();
+            let surveyors = (share >= SURVEYING_TASKS_MIN).then_some(&self.workers);
+            self.cutter.push_from(&mut piece, surveyors);
+            self.submit_full(share / TASKS_PER_SURVEY)?;
         }
         Ok(())
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        let end_bytes = self.input.end_bytes();
-        if self.start_bytes == 0 {
-            let (format, level, pieces) = (self.format, self.level, self.input.slice(0..end_bytes));
+        self.submit_full(0)?;
+        if self.cutter.start_bytes() == 0 {
+            let (format, level, pieces) = (self.format, self.level, self.cutter.rest());
             let only_frame = |scratch: &mut _| compress(format, level, false, &pieces, scratch);
             self.sink.push(self.workers.run(only_frame)?.1)?;
         } else {

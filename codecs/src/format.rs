@@ -1,6 +1,7 @@
 //! What a format provides. Cutting, threads, ordering and junk are handled once, for all of them.
 
 use std::io;
+use std::ops::Range;
 
 use bytes::Bytes;
 
@@ -34,8 +35,13 @@ pub(crate) trait Format: Sync {
     fn block_bytes(&self, level: u32) -> usize;
 
     /// A further limit on each block, which depends on its content.
-    fn gauge(&self, _level: u32) -> Option<Gauge> {
+    fn gauge(&self, _level: u32) -> Option<Box<dyn Gauge>> {
         None
+    }
+
+    /// Spans that cover most of `raw`, which starts at `offset_bytes` of the stream, in order.
+    fn survey(&self, _raw: &[u8], _offset_bytes: u64) -> Vec<Span> {
+        Vec::new()
     }
 
     /// Whether a block may come in several pieces, which saves joining them.
@@ -84,8 +90,20 @@ impl dyn Format {
     }
 }
 
-/// Is offered a block's bytes in order, and says how many of them still fit.
-pub(crate) type Gauge = Box<dyn FnMut(&[u8]) -> usize + Send>;
+/// Is offered a block's bytes in order.
+pub(crate) trait Gauge: Send {
+    /// Says how many of these still fit.
+    fn take(&mut self, raw: &[u8]) -> usize;
+
+    /// Takes the whole of a [`Span`] unseen, or says that it does not fit.
+    fn skip(&mut self, cost: usize) -> bool;
+}
+
+/// Input that costs a [`Gauge`] the same whatever comes before it. It is never empty.
+pub(crate) struct Span {
+    pub range: Range<u64>,
+    pub cost: usize,
+}
 
 /// A block to compress, in the lane that owns `scratch`.
 pub(crate) struct Block<'a> {

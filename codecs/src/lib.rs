@@ -51,6 +51,7 @@ mod backlog;
 mod buffer;
 pub mod bzip2;
 mod codec;
+mod cutter;
 mod decoder;
 mod encoder;
 mod format;

@@ -182,9 +182,14 @@ impl<T: Send + 'static> InOrder<T> {
 
     /// Whether this stream has used its share, and should pop before it pushes again.
     pub fn is_full(&self) -> bool {
+        self.pending.len() >= self.share()
+    }
+
+    /// How many tasks this stream may have in flight at present.
+    pub(crate) fn share(&self) -> usize {
         let pool = &self.workers.0;
         let stream_count = pool.stream_count.load(Relaxed).max(1);
-        self.pending.len() >= (pool.lane_count * IN_FLIGHT_PER_LANE).div_ceil(stream_count)
+        (pool.lane_count * IN_FLIGHT_PER_LANE).div_ceil(stream_count)
     }
 
     /// Whether there is nothing to pop.

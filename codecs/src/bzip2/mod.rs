@@ -20,7 +20,7 @@ use std::io;
 use std::mem::take;
 
 use crate::decoder::Reader;
-use crate::format::{Block, Facts, Format, Gauge, Joiner, Part};
+use crate::format::{Block, Facts, Format, Gauge, Joiner, Part, Span};
 use crate::{DecodeOptions, Workers};
 use decode::BlockDecoder;
 use encode::{BlockEncoder, BlockFill};
@@ -89,6 +89,16 @@ impl Coders {
     }
 }
 
+impl Gauge for BlockFill {
+    fn take(&mut self, raw: &[u8]) -> usize {
+        BlockFill::take(self, raw)
+    }
+
+    fn skip(&mut self, cost: usize) -> bool {
+        self.take_whole_runs(cost)
+    }
+}
+
 pub(crate) struct Bzip2;
 
 impl Format for Bzip2 {
@@ -112,9 +122,24 @@ impl Format for Bzip2 {
         RAW_BYTES_MAX
     }
 
-    fn gauge(&self, level: u32) -> Option<Gauge> {
-        let mut fill = BlockFill::new(level);
-        Some(Box::new(move |raw| fill.take(raw)))
+    fn gauge(&self, level: u32) -> Option<Box<dyn Gauge>> {
+        Some(Box::new(BlockFill::new(level)))
+    }
+
+    fn survey(&self, raw: &[u8], offset_bytes: u64) -> Vec<Span> {
+        // Spans start where runs do, about this far apart.
+        const SPAN_BYTES: usize = 8 << 10;
+        let run_start =
+            |from: usize| (from..raw.len().min(from + 256)).find(|&at| raw[at] != raw[at - 1]);
+        let starts: Vec<_> = (1..raw.len())
+            .step_by(SPAN_BYTES)
+            .filter_map(run_start)
+            .collect();
+        let span = |&[start, end]: &[usize; 2]| Span {
+            range: offset_bytes + start as u64..offset_bytes + end as u64,
+            cost: BlockFill::coded_bytes(&raw[start..end]),
+        };
+        starts.array_windows().map(span).collect()
     }
 
     fn accepts_pieces(&self) -> bool {

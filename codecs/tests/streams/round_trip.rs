@@ -43,6 +43,26 @@ fn output_depends_on_neither_lanes_nor_pieces() {
     }
 }
 
+/// With so many lanes, they size the input before it is cut.
+#[test]
+fn many_lanes_cut_bzip2_where_one_does() {
+    let mut raw = log(400_000);
+    for (index, byte) in noise(30_000).into_iter().enumerate() {
+        let run_bytes = [1, 3, 4, 5, 255, 256, 700][index % 7];
+        raw.extend(std::iter::repeat_n(byte % 12, run_bytes));
+    }
+    raw.extend([vec![b'x'; 5 << 20], log(300_000), noise(300_000)].concat());
+    let encoding = fastest(Codec::Bzip2, false);
+    let archive = encode_on(&Workers::new(1), encoding, &raw, WHOLE);
+    let workers = Workers::new(32);
+    for piece_bytes in [WHOLE, 150_001, 1_100_000] {
+        assert!(
+            encode_on(&workers, encoding, &raw, piece_bytes) == archive,
+            "{piece_bytes}"
+        );
+    }
+}
+
 #[test]
 fn a_line_longer_than_a_block_comes_back() {
     for codec in Codec::ALL {

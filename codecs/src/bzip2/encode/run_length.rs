@@ -75,6 +75,25 @@ impl BlockFill {
         self.take_with(Level::new(), bytes)
     }
 
+    /// The size of `bytes` after run-length coding.
+    pub(crate) fn coded_bytes(bytes: &[u8]) -> usize {
+        let mut fill = Self {
+            room_bytes: usize::MAX,
+            run: Run::default(),
+        };
+        fill.take(bytes);
+        usize::MAX - fill.room_bytes
+    }
+
+    /// Adds input of this coded size, if it fits. No run may reach into it or out of it.
+    pub(crate) fn take_whole_runs(&mut self, coded_bytes: usize) -> bool {
+        let fits = coded_bytes <= self.room_bytes;
+        if fits {
+            (self.room_bytes, self.run) = (self.room_bytes - coded_bytes, Run::default());
+        }
+        fits
+    }
+
     pub(super) fn take_with(&mut self, cpu: Level, bytes: &[u8]) -> usize {
         if self.take_singly(&bytes[..bytes.len().min(1)]) == 0 {
             return 0;
