@@ -79,8 +79,8 @@ impl BlockEncoder {
             arena_bytes.clamp(ARENA_BYTES_MIN, ARENA_BYTES_MAX),
         );
         let origin = sort::last_column(cpu, arena.lend(), &mut self.text);
-        let symbols = move_to_front::encode(cpu, arena, &self.text, length).expect(ARENA_FITS);
-        let tables = Tables::choose(cpu, &symbols);
+        let symbols = move_to_front::encode(cpu, &mut arena, &self.text, length).expect(ARENA_FITS);
+        let tables = Tables::choose(cpu, arena, &symbols);
         let length_bits = write::block(cpu, crc, origin, &symbols, &tables, out);
         EncodedBlock { length_bits, crc }
     }

@@ -27,7 +27,7 @@ pub(super) struct Symbols<'a> {
 /// Codes the first `length` bytes of `column`, which is padded.
 pub(super) fn encode<'a>(
     cpu: Level,
-    mut arena: Arena<'a>,
+    arena: &mut Arena<'a>,
     column: &[u8],
     length: usize,
 ) -> Result<Symbols<'a>, Exhausted> {
@@ -38,7 +38,7 @@ pub(super) fn encode<'a>(
     let alphabet_size = used.iter().filter(|&&used| used).count() + 2;
 
     let symbols = arena.take(length + 2 * WORD_ROOM)?;
-    let count = dispatch!(cpu, _ => write_symbols(run_starts, heads, length, symbols));
+    let count = dispatch!(cpu, simd => write_symbols(simd, run_starts, heads, length, symbols));
     symbols[count] = alphabet_size as u16 - 1;
     Ok(Symbols {
         values: &symbols[..=count],
@@ -112,7 +112,7 @@ fn rank_heads<S: Simd>(simd: S, heads: &mut [u8], count: usize) -> [bool; 256] {
         }
         for (vector, bytes) in tile
             .iter()
-            .zip(by_lane.as_flattened_mut().chunks_exact_mut(LANES))
+            .zip(by_lane.as_flattened_mut().as_chunks_mut::<LANES>().0)
         {
             vector.store_slice(bytes);
         }
@@ -200,12 +200,21 @@ static DIGITS: [[u16; 8]; 256] = {
     digits
 };
 
+/// From this many runs in 64 bytes, writing them as one vector pays. It saves 5% on random ids.
+const DENSE_RUNS_MIN: u32 = 16;
+
 /// Room for the symbols of 64 bytes, such that any `u8` is a place to store a vector at.
 const WORD_ROOM: usize = 256 + 16;
 
 /// Writes each run's rank and length, and returns the number of symbols.
 #[inline(always)]
-fn write_symbols(run_starts: &[u64], ranks: &[u8], length: usize, symbols: &mut [u16]) -> usize {
+fn write_symbols<S: Simd>(
+    simd: S,
+    run_starts: &[u64],
+    ranks: &[u8],
+    length: usize,
+    symbols: &mut [u16],
+) -> usize {
     // A first run of rank 0 has no symbol for its head, and so one more repeat.
     symbols[0] = u16::from(ranks[0]) + 1;
     let mut count = usize::from(ranks[0] != 0);
@@ -215,8 +224,28 @@ fn write_symbols(run_starts: &[u64], ranks: &[u8], length: usize, symbols: &mut 
     for &starts in run_starts {
         let (mut used, room) = (0_u8, &mut symbols[count..][..WORD_ROOM]);
         let mut bits = starts;
-        let word_ranks;
+        let padded_ranks = ranks;
+        let mut word_ranks;
         (word_ranks, ranks) = ranks.split_at(starts.count_ones() as usize);
+        // Among random bytes, runs are of one or two, so that each byte makes one symbol.
+        let (first, last) = (
+            starts.trailing_zeros() as usize % 64,
+            (starts | 1).ilog2() as usize,
+        );
+        let shifted = starts >> first;
+        if (starts.count_ones() >= DENSE_RUNS_MIN)
+            & ((shifted | shifted >> 1).trailing_ones() as usize > last - first)
+        {
+            used = write_length(first.wrapping_sub(run_start), room, 0);
+            let is_head = mask8x64::from_bitmask(simd, shifted);
+            let spread = vector_at(simd, padded_ranks, 0).expand(is_head);
+            // These ranks are not 0, which the other lanes are, as is the digit for a run of two.
+            let (low, high) = spread.widen();
+            let room = &mut room[usize::from(used % 64)..];
+            (low + low.min(1)).store_slice(&mut room[..32]);
+            (high + high.min(1)).store_slice(&mut room[32..64]);
+            (used, run_start, word_ranks) = (used + (last + 1 - first) as u8, last, &[]);
+        }
         for &rank in word_ranks {
             let bit = bits.trailing_zeros() as usize;
             bits &= bits.wrapping_sub(1);

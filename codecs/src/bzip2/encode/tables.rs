@@ -6,13 +6,12 @@
 //! logarithms, which are cheap. The final choice uses real code lengths, which saves 0.4% on logs
 //! and up to 2% on very repetitive data.
 
-use std::borrow::Cow;
-
 use fearless_simd::{Level, dispatch, prelude::*, u16x8};
 
-use super::for_each_batched;
 use super::huffman::{CODE_BITS_MAX, SYMBOLS_MAX, code_lengths};
 use super::move_to_front::Symbols;
+use super::{ARENA_FITS, for_each_batched};
+use crate::bzip2::arena::Arena;
 
 pub(super) const GROUP_SYMBOLS: usize = 50;
 const TABLES_MAX: usize = 6;
@@ -48,7 +47,7 @@ pub(super) struct Tables {
 }
 
 impl Tables {
-    pub fn choose(cpu: Level, symbols: &Symbols) -> Self {
+    pub fn choose(cpu: Level, arena: Arena, symbols: &Symbols) -> Self {
         let (values, alphabet_size) = (symbols.values, symbols.alphabet_size);
         // Another table pays for its own description at about these sizes. Logs of 20 kB come
         // out 0.8% smaller than with the reference encoder's earlier steps.
@@ -59,7 +58,13 @@ impl Tables {
             &mut [[0; SYMBOL_SLOTS]; TABLES_MAX][..table_count],
             [[0; 8]; SYMBOL_SLOTS],
         );
-        train(cpu, &sample(values), alphabet_size, counts, &mut prices);
+        train(
+            cpu,
+            sample(arena, values),
+            alphabet_size,
+            counts,
+            &mut prices,
+        );
         for (table, counts) in counts.iter().enumerate() {
             for (prices, bits) in prices
                 .iter_mut()
@@ -90,17 +95,19 @@ impl Tables {
 }
 
 /// Evenly spaced stretches of whole groups, or all of `values` if they are few.
-fn sample(values: &[u16]) -> Cow<'_, [u16]> {
+fn sample<'a>(mut arena: Arena<'a>, values: &'a [u16]) -> &'a [u16] {
     const STRETCH_SYMBOLS: usize = 4 * GROUP_SYMBOLS;
-    match values.len() / SAMPLE_SYMBOLS_MIN {
-        0 | 1 => values.into(),
-        step => values
-            .chunks(STRETCH_SYMBOLS)
-            .step_by(step)
-            .collect::<Vec<_>>()
-            .concat()
-            .into(),
+    let step @ 2.. = values.len() / SAMPLE_SYMBOLS_MIN else {
+        return values;
+    };
+    let stretches = values.chunks(STRETCH_SYMBOLS).step_by(step);
+    let sample = arena
+        .take(stretches.clone().map(<[u16]>::len).sum())
+        .expect(ARENA_FITS);
+    for (room, stretch) in sample.chunks_mut(STRETCH_SYMBOLS).zip(stretches) {
+        room.copy_from_slice(stretch);
     }
+    sample
 }
 
 /// Clusters the groups of `values`, and writes each cluster's counts. `prices` is scratch.

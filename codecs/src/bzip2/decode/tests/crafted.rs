@@ -122,7 +122,9 @@ impl Crafted {
         put(32, crc);
         put(7, 0);
         let bytes = bits
-            .chunks_exact(8)
+            .as_chunks::<8>()
+            .0
+            .iter()
             .map(|bits| bits.iter().fold(0, |byte, bit| byte << 1 | bit));
         bytes.collect()
     }

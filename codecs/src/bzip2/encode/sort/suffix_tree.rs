@@ -91,8 +91,7 @@ fn walk<S: Simd>(
     for (number, member) in lists.members[0].iter_mut().enumerate() {
         *member = number as u16;
     }
-    // The nodes on the stack have no phrase in common.
-    let mut stack = vec![Node::default(); phrases.len() / 2 + 1];
+    let mut stack = vec![Node::default()];
     stack[0].size =
         phrases.len() as u64 | ((lists.occurrences[0].len() - SPARE_NUMBERS) as u64) << 32;
     let mut stack_length = 1;
@@ -156,6 +155,9 @@ fn walk<S: Simd>(
             seen[..seen_count].sort_unstable();
         }
 
+        if stack.len() < stack_length + seen_count {
+            stack.resize(stack_length + seen_count, Node::default());
+        }
         let (mut start, first_child) = (node.start, stack_length);
         for byte in seen[..seen_count].iter().map(|&byte| usize::from(byte)) {
             let size = std::mem::take(&mut sizes[byte]);
