@@ -12,6 +12,7 @@ mod huffman;
 mod move_to_front;
 mod run_length;
 mod sort;
+mod symbols;
 mod tables;
 #[cfg(test)]
 mod tests;

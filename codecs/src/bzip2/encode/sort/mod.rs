@@ -13,6 +13,7 @@
 mod buckets;
 mod cuts;
 mod dictionary;
+mod keyed;
 mod keys;
 mod linear;
 mod network;

@@ -133,7 +133,7 @@ impl<'a> Strings<'a> {
     /// How many of the first bits to deal by. The class, these and the first key fit one window.
     ///
     /// Text uses few of its possible starts, so it gets a bucket for every 2 to 4 strings, and ranks
-    /// one for every 16 to 32. Four times as many or as few cost about 1%.
+    /// one for every 16 to 32. Nearby choices were within 1%.
     pub fn bucket_bits(self) -> usize {
         let spared_bits = if self.layout.class_bits == 8 { 2 } else { 5 };
         bits_for(self.count).saturating_sub(spared_bits).max(1)

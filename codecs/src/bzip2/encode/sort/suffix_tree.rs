@@ -6,19 +6,17 @@
 //! byte as its stretch. Where they disagree, the stretch is spelled out, and the occurrences are
 //! dealt, still in order, into a set for each byte.
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x16, u16x8};
+use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::super::{lanes_first, word_at};
+use super::super::word_at;
 use super::GaveUp;
 use super::dictionary::{Parse, Phrase, SPARE_NUMBERS};
+use super::keyed::Keyed;
 use super::suffixes::Suffixes;
 use crate::bzip2::arena::Arena;
 
 /// Up to this many children, a vector pass for each is faster than dealing to all at once.
 const FILTERS_MAX: usize = 6;
-
-/// For each set of eight lanes, the shuffle that gathers them. It is twice as fast as `compress`.
-static TO_FRONT: [[u8; 16]; 256] = lanes_first();
 
 /// `occurrences` holds each phrase of a block of `length` bytes, ordered by what follows it,
 /// and then slack.
@@ -128,7 +126,7 @@ fn walk<S: Simd>(
             dictionary[position]
         };
         let stretch = &mut found.spelled[stretch_start..][..occurrence_count];
-        // Half of all nodes are pairs, which have no children. The root may have one.
+        // Nearly half of all nodes are pairs, which below the root have no children.
         if let [first, second] = *members
             && depth > 0
         {
@@ -242,64 +240,6 @@ fn add_unshared<S: Simd>(
 fn spell(bytes: &[u8; 1 << 16], numbers: &[u16], stretch: &mut [u8]) {
     for (byte, &number) in stretch.iter_mut().zip(numbers) {
         *byte = bytes[usize::from(number)];
-    }
-}
-
-/// `count` numbers with a byte each. Both lists have slack.
-#[derive(Clone, Copy)]
-struct Keyed<'a> {
-    numbers: &'a [u16],
-    bytes: &'a [u8],
-    count: usize,
-}
-
-impl Keyed<'_> {
-    /// Puts each number in the next place for its byte.
-    #[inline(always)]
-    fn deal(self, places: &mut [u32; 256], dealt: &mut [u16]) {
-        let mut take_place = |byte: u8| {
-            places[usize::from(byte)] += 1;
-            places[usize::from(byte)] - 1
-        };
-        let (numbers, last_numbers) = self.numbers[..self.count].as_chunks::<4>();
-        let (bytes, last_bytes) = self.bytes[..self.count].as_chunks::<4>();
-        // Places are taken before any is stored to, for the reason that `for_each_batched` gives.
-        for (&numbers, &bytes) in numbers.iter().zip(bytes) {
-            for (place, number) in bytes.map(&mut take_place).into_iter().zip(numbers) {
-                dealt[place as usize] = number;
-            }
-        }
-        for (&number, &byte) in last_numbers.iter().zip(last_bytes) {
-            dealt[take_place(byte) as usize] = number;
-        }
-    }
-
-    /// Copies the numbers that have `byte`, and up to a vector of junk after them.
-    #[inline(always)]
-    fn filter<S: Simd>(self, simd: S, byte: u8, kept: &mut [u16]) {
-        let padded_count = self.count.next_multiple_of(16);
-        let numbers = self.numbers[..padded_count].as_chunks::<16>().0;
-        let mut kept = kept;
-        for (numbers, bytes) in numbers
-            .iter()
-            .zip(self.bytes[..padded_count].as_chunks::<16>().0)
-        {
-            let [low, high, ..] = u8x16::from_slice(simd, bytes)
-                .simd_eq(byte)
-                .to_bitmask()
-                .to_le_bytes();
-            let keep = |lanes: u8, numbers: &[u16]| -> u16x8<S> {
-                let numbers: u8x16<S> = u16x8::from_slice(simd, numbers).bitcast();
-                numbers
-                    .swizzle_dyn(u8x16::from_slice(simd, &TO_FRONT[usize::from(lanes)]))
-                    .bitcast()
-            };
-            let (lows, highs) = (keep(low, &numbers[..8]), keep(high, &numbers[8..]));
-            let (room, low_count) = (&mut kept[..16], low.count_ones() as usize);
-            lows.store_slice(&mut room[..8]);
-            highs.store_slice(&mut room[low_count..][..8]);
-            kept = &mut kept[low_count + high.count_ones() as usize..];
-        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::dictionary::Parse;
 use super::strings::{EXACT, Layout, position};
 use crate::bzip2::arena::{Arena, Exhausted};
 
-/// With more suffixes, sorting directly is as fast.
+/// With more suffixes, sorting directly is faster.
 const SUFFIXES_MAX: usize = 500_000;
 
 /// Marks the number of a stretch that is spelled out.
