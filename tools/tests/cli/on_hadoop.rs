@@ -50,7 +50,7 @@ fn run_gives_what_it_gives_here() {
         "--sort --header 1",
         "--sort -t ' ' -k2,2r --partitions 40 --partition-key 1,1 --codec gzip -o out/",
         "-m 'cut -c1-9' --combiner uniq -r uniq --partitions 3 -o out.xz",
-        r#"-m "sed -E 's/^(.{0,4}).*/LongValueSum:\1\t2/'" -r aggregate --partitions 2"#,
+        r#"-m "sed -E 's/^([a-zA-Z]*).*/LongValueSum:\1\t2/'" -r aggregate --partitions 2"#,
     ] {
         let script = format!(
             "show() {{
