@@ -31,12 +31,9 @@ impl<'a> Shuffle<'a> {
         reduce: &'a Reduce,
         sent: &mut dyn Source,
     ) -> Result<Self> {
-        let mut shuffle = Self::new(
-            context,
-            job,
-            reduce,
-            SortBudget::new(&context.budget, reduce),
-        );
+        // Whatever the job combines, this only sorts.
+        let budget = SortBudget::new(&context.budget, &Reduce::default());
+        let mut shuffle = Self::new(context, job, reduce, budget);
         if let Some(Combine::Aggregate(_)) = reduce.combine {
             let partials = Reduce {
                 records: Records::Frames,

@@ -23,21 +23,20 @@ use crate::storage::{self, Entry, Links};
 pub(crate) struct Pieces(HashMap<PathBuf, (Input, Vec<Entry>)>);
 
 impl Pieces {
-    /// Puts the encoding of `source` in `sink`, if workers have made it of the file as it is now.
-    pub fn copy_into(
-        &self,
-        context: &Context,
-        source: &Entry,
-        sink: &mut dyn Sink,
-    ) -> Result<bool> {
+    /// The encoding of `source`, if workers have made one of the file as it is now.
+    pub fn of<'a>(context: &'a Context, source: &Entry) -> Option<&'a [Entry]> {
+        let (listed, pieces) = context.pieces.get()?.0.get(&source.path)?;
         let version = |it: &Input| (it.id, it.size_bytes(), it.modified_ns, it.changed_ns);
-        let now = version(&Input::of(source.clone()));
-        match self.0.get(&source.path) {
-            Some((listed, pieces)) if version(listed) == now => {
-                join(context, pieces, sink).map(|()| true)
-            }
-            _ => Ok(false),
+        (version(listed) == version(&Input::of(source.clone()))).then_some(pieces)
+    }
+
+    /// Puts `pieces` in `sink`, and finishes it.
+    pub fn join(context: &Context, pieces: &[Entry], sink: &mut dyn Sink) -> Result<()> {
+        for piece in pieces {
+            let file = Input::of(piece.clone()).open_file()?;
+            copy(&mut file.into_plain_source(&context.control.cancel), sink)?;
         }
+        Ok(sink.finish()?)
     }
 }
 
@@ -123,8 +122,7 @@ impl Coordinator<'_> {
 
     fn write(&self, destination: &Destination, name: &Path, pieces: &[Entry]) -> Result<()> {
         let mut sink = destination.stored_part(&self.context, name)?;
-        join(&self.context, pieces, &mut sink)?;
-        Ok(sink.finish()?)
+        Pieces::join(&self.context, pieces, &mut sink)
     }
 
     /// Some readers take an empty stream for the end. One stays if there is nothing else.
@@ -140,12 +138,4 @@ impl Coordinator<'_> {
         }
         Ok(pieces)
     }
-}
-
-fn join(context: &Context, pieces: &[Entry], sink: &mut dyn Sink) -> Result<()> {
-    for piece in pieces {
-        let file = Input::of(piece.clone()).open_file()?;
-        copy(&mut file.into_plain_source(&context.control.cancel), sink)?;
-    }
-    Ok(())
 }

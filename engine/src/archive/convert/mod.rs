@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 use crate::input::{Content, Input, Stored};
 use crate::output::claim::Claim;
 use crate::read::OpenFile;
+use crate::spread::Pieces;
 use crate::storage::{self, Entry, FileId, Kind, is_remote};
 
 pub struct Converter<'a> {
@@ -116,7 +117,13 @@ impl<'a> Converter<'a> {
     ) -> Result<Product, FileOutcome> {
         let input = &self.run.job.inputs[index];
         let mut stored = input.stored_in(self.run.context, original.file.clone())?;
-        if is_verbatim(input) && input.found_as.is_some() && stored.has_signature()? {
+        // What other processes have encoded was looked at before they got it.
+        let is_encoded = Pieces::of(self.run.context, &original.entry).is_some();
+        if !is_encoded
+            && is_verbatim(input)
+            && input.found_as.is_some()
+            && stored.has_signature()?
+        {
             return Err(FileOutcome::Skipped(names::COMPRESSED));
         }
         if self.run.options.removes_sources {

@@ -12,6 +12,7 @@ use crate::input::{Flaw, Input, Stored};
 use crate::output::claim::Claim;
 use crate::output::writer::{Counted, Writer, encoded};
 use crate::read::OpenFile;
+use crate::spread::Pieces;
 use crate::storage::{self, FileId, Upload};
 use crate::trace::Serial;
 
@@ -23,11 +24,8 @@ impl Converter<'_> {
         stored: Stored,
         mut sink: impl Sink,
     ) -> Result<Option<Flaw>> {
-        if let Some(pieces) = self.run.context.pieces.get()
-            && pieces.copy_into(self.run.context, &conversion.original.entry, &mut sink)?
-        {
-            sink.finish()?;
-            return Ok(None);
+        if let Some(pieces) = Pieces::of(self.run.context, &conversion.original.entry) {
+            return Pieces::join(self.run.context, pieces, &mut sink).map(|()| None);
         }
         let mut content =
             self.run
