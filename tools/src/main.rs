@@ -42,6 +42,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
 enum Command {
     /// Compress files, folders or a pipe; takes bzip2's flags
     #[command(before_help = examples(Action::Compress), mut_args = fit_help(Action::Compress))]
