@@ -79,12 +79,7 @@ impl OpenFile {
 
     /// All of it, for work that comes before a job and its lanes.
     pub fn into_plain_source(self, cancel: &Cancel) -> Box<dyn Source> {
-        match self.backing() {
-            Backing::Remote(file) => {
-                Box::new(file.download(0..u64::MAX, &Traffic::for_one_stream(cancel)))
-            }
-            Backing::Local(_) => Box::new(PlainSource(self.range(0..u64::MAX))),
-        }
+        self.range(0..u64::MAX).into_plain_source(cancel)
     }
 
     pub(crate) fn backing(&self) -> &Backing {
@@ -144,6 +139,16 @@ pub struct FileRange {
 }
 
 impl FileRange {
+    /// The bytes as a stream, for work outside a job and its lanes.
+    pub fn into_plain_source(self, cancel: &Cancel) -> Box<dyn Source> {
+        match self.file.backing() {
+            Backing::Remote(file) => {
+                Box::new(file.download(self.range, &Traffic::for_one_stream(cancel)))
+            }
+            Backing::Local(_) => Box::new(PlainSource(self)),
+        }
+    }
+
     /// The bytes as a stream, read ahead in parallel and counted as input.
     pub fn into_source(self, context: &Context) -> FileSource {
         let download = match self.file.backing() {

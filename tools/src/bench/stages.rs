@@ -75,6 +75,10 @@ pub fn read(bench: &Bench, inputs: &[Input]) -> Result<Vec<Rate>> {
     };
     let total_bytes = inputs.iter().filter_map(Input::size_bytes).sum();
     let mut rates = vec![Rate::new("read, first time", once(&job)?, total_bytes)];
+    // Neither reader has a part in reading from HDFS or S3.
+    if inputs.iter().any(|input| input.remote().is_some()) {
+        return Ok(rates);
+    }
     for (name, reader) in [
         ("io_uring", ReaderKind::Uring),
         ("pread", ReaderKind::Pread),

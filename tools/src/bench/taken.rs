@@ -1,14 +1,12 @@
 //! One file's part of the sample.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use pipemill_codecs::{Bytes, Codec, DecodeOptions, Decoder, Source, Workers};
-use pipemill_engine::{Counter, Error, Input, Result};
+use pipemill_engine::{Cancel, Counter, Error, Input, Result};
 
 use super::sample::{PATIENCE, PIECE_BYTES, length};
 
@@ -27,24 +25,23 @@ impl Taken {
         wanted: usize,
         workers: &Workers,
     ) -> Result<Self> {
-        let unreadable = |source| Error::Io {
-            action: "read",
-            path: input.path.clone(),
-            source,
-        };
-        let file = File::open(&input.path).map_err(unreadable)?;
-        let size_bytes = input.size_bytes().unwrap_or(0);
+        let file = input.open_file()?;
+        let size_bytes = file.size_bytes();
+        let open = |range| file.range(range).into_plain_source(&Cancel::default());
         let read = |range: Range<u64>| {
-            let mut bytes = vec![0; (range.end.min(size_bytes) - range.start) as usize];
-            (file.read_exact_at(&mut bytes, range.start)).map_err(unreadable)?;
+            let (mut source, mut bytes) = (open(range), Vec::new());
+            while let Some(piece) = source.pull()? {
+                bytes.extend_from_slice(&piece);
+            }
             Ok(Bytes::from(bytes))
         };
         let stored_bytes = length(ranges) as f64;
         let head = || read(0..Codec::DETECT_BYTES as u64);
         if let Some(codec) = input.decoding.codec(&input.path, head)? {
             let path = input.path.clone();
-            return Self::decoded(&file, codec, stored_bytes, wanted, workers)
-                .map_err(|source| Error::Damaged { path, source });
+            let damaged = |source| Error::Damaged { path, source };
+            return Self::decoded(open(0..size_bytes), codec, stored_bytes, wanted, workers)
+                .map_err(|error| error.downcast().unwrap_or_else(damaged));
         }
         let mut pieces = Vec::new();
         for adjoining in ranges.chunk_by(|a, b| a.end == b.start) {
@@ -64,14 +61,14 @@ impl Taken {
     /// The decoder reads ahead, so once enough has come it is starved and drained, to learn how
     /// much content the bytes that it took hold.
     fn decoded(
-        file: &File,
+        stored: Box<dyn Source>,
         codec: Codec,
         stored_bytes: f64,
         wanted: usize,
         workers: &Workers,
     ) -> io::Result<Self> {
         let (has_enough, taken) = (AtomicBool::new(false), Counter::default());
-        let source = Tap(file, &has_enough, &taken);
+        let source = Tap(stored, Bytes::new(), &has_enough, &taken);
         let mut decoder = Decoder::new(codec, DecodeOptions::default(), workers, source);
         let (started, mut kept, mut decoded_bytes) = (Instant::now(), Vec::new(), 0);
         while started.elapsed() < PATIENCE || kept.is_empty() {
@@ -95,16 +92,21 @@ impl Taken {
     }
 }
 
-/// A file that can be turned off, and counts what it has given.
-struct Tap<'a>(&'a File, &'a AtomicBool, &'a Counter);
+/// A file that gives a little at a time, can be turned off, and counts what it has given.
+struct Tap<'a>(Box<dyn Source>, Bytes, &'a AtomicBool, &'a Counter);
 
 impl Source for Tap<'_> {
     fn pull(&mut self) -> io::Result<Option<Bytes>> {
-        let (Self(file, is_off, given), mut piece) = (self, Vec::new());
-        if !is_off.load(Relaxed) {
-            given.add(file.take(64 << 10).read_to_end(&mut piece)? as u64);
+        let Self(file, held, is_off, given) = self;
+        if is_off.load(Relaxed) {
+            return Ok(None);
         }
-        Bytes::from(piece).pull()
+        if held.is_empty() {
+            *held = file.pull()?.unwrap_or_default();
+        }
+        let mut piece = held.split_to(held.len().min(64 << 10));
+        given.add(piece.len() as u64);
+        piece.pull()
     }
 }
 
