@@ -1,14 +1,17 @@
 //! What all the stages of one running job share.
 
+use std::fs::Permissions;
 use std::ops::Deref;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use pipemill_codecs::Workers;
+use tempfile::TempDir;
 
 use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 use crate::gather::Position;
 use crate::process::Guardian;
 use crate::read::Reader;
@@ -87,6 +90,15 @@ impl Context {
         let mut context = Self::new(resources, budget, control, None)?;
         Arc::get_mut(&mut context.0).expect("it is new").portion = portion;
         Ok(context)
+    }
+
+    /// A private folder in `tmp_dir`, for what programs write by themselves. Its path is absolute.
+    pub(crate) fn scratch_dir(&self) -> Result<TempDir> {
+        tempfile::Builder::new()
+            .prefix("pipemill-output-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(&self.tmp_dir)
+            .doing("write in", &self.tmp_dir)
     }
 
     /// The folder that becomes the output if the job succeeds, where the output is a folder.

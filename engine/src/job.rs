@@ -8,7 +8,7 @@ use pipemill_codecs::{Bytes, Codec};
 use crate::archive::{self, PerFile, PerFileTarget};
 use crate::context::Context;
 use crate::control::Control;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::map::{BadLines, Chunking, Map, Plan, SetAside};
 use crate::output::{Deliveries, Destination, Ordered, Output};
@@ -101,8 +101,7 @@ impl Job {
         }
         if let Some(BadLines::FindIn(window)) = &self.bad_lines {
             // Programs may expect a folder to write side files in.
-            let scratch =
-                tempfile::tempdir_in(&context.tmp_dir).doing("write in", &context.tmp_dir)?;
+            let scratch = context.scratch_dir()?;
             context
                 .staging_dir
                 .get_or_init(|| scratch.path().to_owned());
@@ -192,6 +191,7 @@ impl Job {
 
     pub(crate) fn validate(&self) -> Result<()> {
         self.resources.validate()?;
+        self.written_paths().try_for_each(storage::check_name)?;
         self.reduce.as_ref().map_or(Ok(()), Reduce::validate)?;
         let is_unordered = matches!(self.map.chunking, Chunking::Unordered);
         let bad_level = self
@@ -243,17 +243,25 @@ impl Job {
         Err(Error::Invalid(problem))
     }
 
-    /// Whether anything is read from or written to HDFS or S3.
-    fn is_remote(&self) -> bool {
+    /// The files and folders that it is told to write.
+    fn written_paths(&self) -> impl Iterator<Item = &Path> {
         let mirror = match self.per_file.as_ref().map(|it| &it.target) {
             Some(PerFileTarget::Under(folder)) => Some(folder.as_path()),
             _ => None,
         };
+        let set_aside = match &self.bad_lines {
+            Some(BadLines::Skip { path, .. }) => Some(path.as_path()),
+            _ => None,
+        };
+        [self.output.target.path(), mirror, set_aside]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Whether anything is read from or written to HDFS or S3.
+    fn is_remote(&self) -> bool {
         let inputs = self.inputs.iter().map(|input| input.path.as_path());
-        inputs
-            .chain(self.output.target.path())
-            .chain(mirror)
-            .any(is_remote)
+        inputs.chain(self.written_paths()).any(is_remote)
     }
 
     /// What a lane needs to decode the inputs, as far as their names tell.

@@ -195,6 +195,7 @@ fn attend_to_signals(
             }
             first.get_or_init(|| signal);
             cancel.cancel();
+            pipemill_engine::storage::hurry();
             thread::sleep(STALL_TIME);
             if !may_stall.load(Relaxed) && !is_stderr_stalled() {
                 thread::sleep(CLEAN_UP_TIME);

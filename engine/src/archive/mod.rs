@@ -209,6 +209,12 @@ impl Run<'_> {
     }
 
     fn write_files(&self) -> Result<()> {
+        // A missing bucket or a refused login is said once, and not for every file.
+        if let PerFileTarget::Under(root) = &self.options.target
+            && storage::is_remote(root)
+        {
+            storage::status(&root.join(""))?;
+        }
         let converter = Converter::new(self);
         let may_gain_room = self.options.removes_sources && self.job.inputs.len() > 1;
         let crowded_out = Mutex::new(Vec::new());

@@ -72,7 +72,8 @@ impl Original {
         let size_bytes = self.entry.size_bytes;
         match self.file.local().map(File::metadata) {
             Some(now) => now.is_ok_and(|now| now.nlink() > 0 && now.len() >= size_bytes),
-            None => storage::existing(self.path()).is_ok_and(|now| now.size_bytes >= size_bytes),
+            // A store does not tell a file that has grown from another in its place.
+            None => self.is_unchanged_at(self.path()).unwrap_or(false),
         }
     }
 

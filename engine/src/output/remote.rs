@@ -52,6 +52,7 @@ impl RemoteOutput {
         may_replace: bool,
         inputs: impl Iterator<Item = &'a Input>,
     ) -> Result<Self> {
+        let path = &storage::normal(path)?;
         let old_file = storage::status(path)?;
         match &old_file {
             None => storage::create_parents(path)?,
@@ -80,8 +81,11 @@ impl RemoteOutput {
         inputs: impl Iterator<Item = &'a Input>,
         kept_at: Option<PathBuf>,
     ) -> Result<Self> {
-        let target = folder.path.components().as_path();
+        let target: &Path = &storage::normal(&folder.path)?;
         let is_renamed = storage::has_folders(target)?;
+        if is_renamed && storage::root_of(target) == Some(target) {
+            return Err(Error::input(target, "the top folder cannot be an output"));
+        }
         let mut old = storage::status(target)?;
         let aside = beside(target, OLD_SUFFIX);
         // A job that was killed between its two renames left the old output aside.
@@ -96,12 +100,10 @@ impl RemoteOutput {
             check_may_replace(target, may_replace)?;
             check_apart(target, inputs)?;
         }
-        let tmp_dir = std::path::absolute(&context.tmp_dir).doing("use", &context.tmp_dir)?;
         let (local_dir, scratch) = match kept_at {
             Some(dir) => (std::path::absolute(&dir).doing("use", &dir)?, None),
             None => {
-                let scratch = TempDir::with_prefix_in("pipemill-output-", &tmp_dir);
-                let scratch = scratch.doing("write in", &tmp_dir)?;
+                let scratch = context.scratch_dir()?;
                 (scratch.path().to_owned(), Some(scratch))
             }
         };
@@ -261,7 +263,12 @@ impl RemoteOutput {
 
 impl Drop for RemoteOutput {
     fn drop(&mut self) {
-        lock(&self.finished).clear();
+        // Each takes a request to undo, and a stopped job has little time.
+        let uploads = std::mem::take(&mut *lock(&self.finished));
+        let _ = storage::each(uploads.into_values().collect(), true, |upload| {
+            drop(upload);
+            Ok(())
+        });
         if let Some(staging) = self.folder.as_ref().and_then(|it| it.staging.as_ref()) {
             storage::discard(staging);
         }

@@ -23,7 +23,8 @@ pub(crate) fn matches(
         found.extend(matches_of(&pattern, &read)?);
     }
     walk::sort(&mut found);
-    found.dedup_by(|a, b| a.path == b.path);
+    // On S3, a file and a folder may share a name.
+    found.dedup_by(|a, b| a.path == b.path && a.kind == b.kind);
     Ok(found)
 }
 
@@ -42,7 +43,8 @@ fn matches_of(pattern: &Path, read: impl Fn(&OsStr) -> Result<Component>) -> Res
                 let listed = walk::each(paths, is_remote(pattern), |(path, known)| {
                     let is_here = path.as_os_str().is_empty();
                     match is_here
-                        || looked_up(&path, known)?.is_some_and(|it| it.kind == Kind::Folder)
+                        || looked_up(&path.join(""), known)?
+                            .is_some_and(|it| it.kind == Kind::Folder)
                     {
                         true => list_only(&path, &is_match),
                         false => Ok(Vec::new()),

@@ -29,11 +29,12 @@ pub use entry::{Entry, Kind};
 pub(crate) use glob::{Component, matches};
 pub use hdfs::{OnHdfs, Trashed, Usage};
 pub(crate) use traffic::Traffic;
+pub use traffic::hurry;
 use upload::Draft;
 pub use upload::{Upload, staging_name};
 pub(crate) use upload::{sweep_beside, unique_beside};
 pub use uri::is_remote;
-pub(crate) use uri::root_of;
+pub(crate) use uri::{check_name, normal, root_of};
 pub use walk::{Links, files_under};
 pub(crate) use walk::{describe, each, path_bytes};
 

@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures::future::select;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use tokio::task::{JoinHandle, unconstrained};
+use tokio::time::{sleep, timeout};
 
 use crate::control::{Cancel, TICK};
 
@@ -20,6 +21,18 @@ const MIB: u64 = 1 << 20;
 
 /// How long a job that has failed waits for a store to take back what it wrote.
 const TIDYING_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How long a request may take once the process is on its way out.
+const PARTING_PATIENCE: Duration = Duration::from_secs(4);
+
+/// Has no permits, so waiting for one ends when [`hurry`] closes it.
+static LEISURE: Semaphore = Semaphore::const_new(0);
+
+/// Says that the process is ending, as after Ctrl-C. From now on, a request that HDFS or S3 does
+/// not answer within seconds fails. Stopping a job cuts short only its transfers.
+pub fn hurry() {
+    LEISURE.close();
+}
 
 pub(super) fn runtime() -> io::Result<&'static Runtime> {
     static RUNTIME: OnceLock<Result<Runtime, String>> = OnceLock::new();
@@ -36,7 +49,14 @@ pub(super) fn runtime() -> io::Result<&'static Runtime> {
 /// Runs `request` on this thread. The runtime's own `block_on` would panic in a caller's runtime.
 pub(super) fn wait<T>(request: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     let _context = runtime()?.enter();
-    futures::executor::block_on(tokio::task::unconstrained(request))
+    let time_out = async {
+        let _closed = LEISURE.acquire().await;
+        sleep(PARTING_PATIENCE).await;
+        Err(super::unreachable("the store", "no answer in time"))
+    };
+    let (request, time_out) = (pin!(request), pin!(time_out));
+    let first = futures::executor::block_on(unconstrained(select(request, time_out)));
+    first.factor_first().0
 }
 
 /// Undoes what a failed job did to one store. Once that has got no answer, nothing more is tried,

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::path_bytes;
 use crate::error::{Error, Result};
@@ -48,6 +48,34 @@ pub fn root_of(path: &Path) -> Option<&Path> {
     Some(Path::new(OsStr::from_bytes(root)))
 }
 
+/// A remote `path` without `.` and `..`, or a final slash unless it is the root.
+pub fn normal(path: &Path) -> Result<PathBuf> {
+    let key = Uri::parse(path)?.key;
+    Ok(root_of(path).unwrap_or(path).join(key))
+}
+
+/// Refuses a URI that leads to no store, which would otherwise be written as a local path.
+pub fn check_name(path: &Path) -> Result<()> {
+    if is_remote(path) {
+        return Uri::parse(path).map(drop);
+    }
+    let text = path.to_string_lossy();
+    match text.split_once("://") {
+        Some((scheme, _)) if scheme.bytes().all(|it| it.is_ascii_alphanumeric()) => {
+            Err(Error::Invalid(format!(
+                "{scheme}:// is not supported; write hdfs://, s3:// or a local path"
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The name goes into the request's URL as it is.
+fn is_bucket_name(name: &[u8]) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-".contains(byte);
+    name.iter().all(is_plain) && !name.starts_with(b".")
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Uri {
     pub scheme: Scheme,
@@ -71,6 +99,14 @@ impl Uri {
                  or HADOOP_USER_NAME"
                     .into(),
             ));
+        }
+        // As from `s3://$UNSET`. A name joined to it would be taken for the bucket or host.
+        if authority.is_empty() && root_bytes == text.len() {
+            return Err(Error::input(path, "names no bucket, host or path"));
+        }
+        if scheme == Scheme::S3 && !is_bucket_name(authority) {
+            let cause = "a bucket's name has only letters, digits and . _ -";
+            return Err(Error::input(path, cause));
         }
         let text = path
             .to_str()

@@ -134,7 +134,10 @@ pub(crate) fn each<I: Send, T: Send>(
 }
 
 pub(super) fn sort(entries: &mut [Entry]) {
-    entries.sort_unstable_by(|a, b| path_bytes(&a.path).cmp(path_bytes(&b.path)));
+    fn rank(entry: &Entry) -> (&[u8], bool) {
+        (path_bytes(&entry.path), entry.kind == Kind::Folder)
+    }
+    entries.sort_unstable_by(|a, b| rank(a).cmp(&rank(b)));
 }
 
 /// Paths compare by component otherwise, which is not the order of `ls` or `sort`.

@@ -4,6 +4,7 @@
 
 mod fs;
 mod mrjob;
+mod odd_servers;
 mod relay;
 mod storage;
 #[allow(dead_code, reason = "shared with the other test binary")]

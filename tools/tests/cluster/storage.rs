@@ -326,6 +326,65 @@ fn refusals_are_clear_and_show_no_credential() {
 
 #[test]
 #[ignore = "needs the cluster"]
+fn a_uri_that_leads_nowhere_is_not_taken_for_another_or_for_a_local_path() {
+    let place = Place::on("s3://test");
+    place.sandbox.write("in/test/log", "a\n");
+    for (script, cause) in [
+        ("compress -r --rm --output-dir s3:// in", "names no bucket"),
+        ("compress -r --rm --output-dir gs://b in", "gs:// is not"),
+        ("run -o s3:// in", "names no bucket"),
+        ("run -o hdfs:/// in", "top folder"),
+        ("run -fo hdfs:///a/../ in", "top folder"),
+        ("run --resume -o S3://test/a in", "S3:// is not"),
+        ("run -m rev --skip-bad file:///a in", "file:// is not"),
+        ("cat hdfs://", "names no bucket, host"),
+        ("cat 's3://test#/a'", "a bucket's name"),
+    ] {
+        place
+            .bash(&format!("pipemill {script}"))
+            .exits(1)
+            .says(cause);
+        place
+            .bash("find . -mindepth 1")
+            .prints("./in\n./in/test\n./in/test/log\n");
+    }
+    let script = "touch a b; pipemill compress --output-dir s3://no-such-bucket a b 2>&1 | grep -c 'does not exist' || true";
+    place.bash(script).prints("1\n");
+}
+
+#[test]
+#[ignore = "needs the cluster"]
+fn side_files_wait_in_a_private_folder() {
+    let script = r#"echo a | pipemill run -qo $R/in
+        pipemill streaming -D pipemill.tmp-dir=. -input $R/in -output $R/out -numReduceTasks 0 \
+            -mapper "find $PWD -maxdepth 1 -name pipemill-output-* -printf %m"
+        pipemill cat $R/out"#;
+    Place::on("hdfs://").bash(script).prints("700\n");
+}
+
+#[test]
+#[ignore = "needs the cluster"]
+fn an_hdfs_name_with_a_newline_is_not_taken_for_an_open_file() {
+    let place = Place::on("hdfs://");
+    let script = r"echo a | pipemill run -qo $R/$'a\nb'; pipemill compress -r --rm $R";
+    place.bash(script).succeeds();
+    place.holds("a\nb.bz2");
+}
+
+#[test]
+#[ignore = "needs the cluster"]
+fn bench_samples_remote_files_and_bad_lines_are_set_aside_there() {
+    on_each_store(|place| {
+        let script = r#"seq 999 >a; pipemill run -qo $R/in/a a; pipemill run -qo $R/in/b.gz a
+            pipemill bench --json $R/in | grep -o '"content_bytes": *[0-9]*' | tr -dc 0-9; echo
+            pipemill run -q -m 'sed /^77$/Q1' --chunk-size 1K --skip-bad $R/bad $R/in/a | wc -l
+            pipemill cat $R/bad | cut -f2"#;
+        place.bash(script).prints("7776\n998\n77\n");
+    });
+}
+
+#[test]
+#[ignore = "needs the cluster"]
 fn a_store_that_goes_away_fails_the_job_and_loses_nothing() {
     let log = log_lines(5, 400_000);
     let cut_short = |place: Place, server: &str, command: &str| {

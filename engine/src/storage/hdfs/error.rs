@@ -26,6 +26,23 @@ pub trait Answer<T>: Future<Output = Result<T, HdfsError>> + Sized {
 
 impl<T, F: Future<Output = Result<T, HdfsError>>> Answer<T> for F {}
 
+/// Half of what the client gives a DataNode to answer.
+const SILENCE: Duration = Duration::from_secs(30);
+
+/// The client says the same of a lost block as of DataNodes behind a firewall. Only the time that
+/// it `waited` tells whether other files are worth trying.
+pub fn of_reading(error: HdfsError, waited: Duration) -> io::Error {
+    match error {
+        HdfsError::DataTransferError(text) if text.starts_with("All DataNodes failed") => {
+            match waited < SILENCE {
+                true => io::Error::other("no DataNode gave a sound copy of one of its blocks"),
+                false => unreachable("HDFS", "no DataNode answers"),
+            }
+        }
+        other => plain(other),
+    }
+}
+
 pub fn plain(error: HdfsError) -> io::Error {
     let line = |text: &str| text.lines().next().unwrap_or_default().trim().to_owned();
     let (kind, message) = match error {
@@ -52,4 +69,21 @@ pub fn plain(error: HdfsError) -> io::Error {
         ),
     };
     io::Error::new(kind, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn silent_datanodes_stop_the_job_and_a_lost_block_only_its_file() {
+        let kind = |seconds| {
+            let error = HdfsError::DataTransferError("All DataNodes failed: []".into());
+            of_reading(error, Duration::from_secs(seconds)).kind()
+        };
+        assert_eq!(
+            [kind(1), kind(60)],
+            [ErrorKind::Other, ErrorKind::NotConnected]
+        );
+    }
 }

@@ -229,9 +229,9 @@ impl RemoteStore for Hdfs {
                 .create(&key, WriteOptions::default().create_parent(false));
             match async { Ok(create.await) }.answer().await? {
                 Err(HdfsError::AlreadyExists(refusal)) => Ok(!refusal
-                    .lines()
+                    .split("\n\tat ")
                     .next()
-                    .is_some_and(|it| it.ends_with("already exists"))),
+                    .is_some_and(|it| it.trim_end().ends_with("already exists"))),
                 Err(HdfsError::RPCError(class, _))
                     if class.ends_with("RecoveryInProgressException") =>
                 {

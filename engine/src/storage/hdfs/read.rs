@@ -3,14 +3,14 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 use hdfs_native::file::FileReader;
 use tokio::sync::OnceCell;
 
-use super::error::{Answer, plain};
+use super::error::{Answer, of_reading};
 use super::{Hdfs, key_of, time_of};
 use crate::storage::download::{Packets, changed};
 use crate::storage::{Entry, Ranges};
@@ -51,9 +51,10 @@ impl Ranges for ListedFile {
             if end > reader.file_length() {
                 return Err(changed());
             }
+            let started = Instant::now();
             Ok(reader
                 .read_range_stream(start, end - start)
-                .map_err(plain)
+                .map_err(move |error| of_reading(error, started.elapsed()))
                 .boxed())
         })
     }

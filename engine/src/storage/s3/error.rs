@@ -15,6 +15,10 @@ pub fn plain(error: Error) -> io::Error {
         return ErrorKind::AlreadyExists.into();
     }
     let text = error.to_string();
+    // What a proxy says for a store that has gone. The retries are spent.
+    if let Some(status @ 502..=504) = status_of(&error) {
+        return unreachable("S3", format_args!("it answers with status {status}"));
+    }
     if let Some(code) = element(&text, "Code") {
         return refusal(code, element(&text, "Message").unwrap_or_default());
     }
@@ -25,7 +29,7 @@ pub fn plain(error: Error) -> io::Error {
     let deepest = causes().last().map_or(text.clone(), ToString::to_string);
     if let Some(http) = causes().find_map(|it| it.downcast_ref::<HttpError>()) {
         return match http.kind() {
-            HttpErrorKind::InvalidRequest => io::Error::other("S3's endpoint is not a valid URL"),
+            HttpErrorKind::InvalidRequest => io::Error::other(BAD_SETTING),
             HttpErrorKind::Timeout => unreachable("S3", "no answer in time"),
             _ => unreachable("S3", deepest),
         };
@@ -43,6 +47,16 @@ pub fn plain(error: Error) -> io::Error {
         )),
     }
 }
+
+/// The status that the server answered with, which the library gives only in words.
+pub fn status_of(error: &Error) -> Option<u16> {
+    let text = error.to_string();
+    let (_, rest) = text.split_once("non-2xx status code: ")?;
+    rest.get(..3)?.parse().ok()
+}
+
+const BAD_SETTING: &str = "S3's endpoint is not an http:// or https:// URL, or the region or the \
+                           login holds a stray character";
 
 const NO_LOGIN: &str = "there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
                         or AWS_SKIP_SIGNATURE=true for a public bucket";

@@ -16,10 +16,11 @@ use std::time::{Duration, SystemTime};
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use hadoop_native::config::Configuration;
-use object_store::aws::AmazonS3;
+use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path as Key;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload};
+use tokio::sync::OnceCell;
 
 use error::plain;
 
@@ -29,6 +30,7 @@ use super::traffic::{Tidier, wait};
 use super::uri::Uri;
 use super::{
     Draft, Entry, FileId, Kind, Links, Ranges, RemoteFile, RemoteStore, Store, Traffic, Upload,
+    path_bytes,
 };
 use crate::control::Cancel;
 
@@ -38,6 +40,8 @@ const COPY_BYTES_MAX: u64 = 5_000_000_000;
 pub struct Bucket {
     name: String,
     client: AmazonS3,
+    builder: AmazonS3Builder,
+    creator: OnceCell<AmazonS3>,
     tidier: Tidier,
 }
 
@@ -52,11 +56,24 @@ fn marker_of(folder: Key) -> Key {
 
 impl Bucket {
     pub fn new(name: &str, settings: &Configuration) -> io::Result<Self> {
+        let builder = settings::builder(name, settings);
         Ok(Self {
-            client: settings::builder(name, settings).build().map_err(plain)?,
+            client: builder.clone().build().map_err(plain)?,
+            builder,
+            creator: OnceCell::new(),
             name: name.to_owned(),
             tidier: Tidier::default(),
         })
+    }
+
+    /// A client whose requests fail where the object exists.
+    async fn creator(&self) -> io::Result<&AmazonS3> {
+        let build = async || {
+            let login = Arc::clone(self.client.credentials());
+            let builder = self.builder.clone().with_credentials(login);
+            builder.with_http_connector(settings::IfAbsent).build()
+        };
+        self.creator.get_or_try_init(build).await.map_err(plain)
     }
 
     fn file(&self, path: PathBuf, object: ObjectMeta) -> Entry {
@@ -153,7 +170,8 @@ impl Store for Bucket {
     fn status(&self, path: &Path) -> io::Result<Option<Entry>> {
         let key = key_of(path)?;
         wait(async {
-            let object = match key.is_root() {
+            // An object and a folder may share a name. A final slash asks for the folder.
+            let object = match key.is_root() || path_bytes(path).ends_with(b"/") {
                 true => Ok(None),
                 false => self.head(&key).await,
             };
@@ -171,6 +189,10 @@ impl Store for Bucket {
     fn list(&self, folder: &Path, wanted: &dyn Fn(&OsStr) -> bool) -> io::Result<Vec<Entry>> {
         let key = key_of(folder)?;
         let listing = wait(self.client.list_with_delimiter(Some(&key)).map_err(plain))?;
+        // The library drops a key's first slash, and what is under it would be passed over.
+        if listing.common_prefixes.iter().any(Key::is_root) && wanted("".as_ref()) {
+            return Err(io::Error::other("it holds a key that starts with a slash"));
+        }
         let path = |child: &Key| {
             let name = child
                 .filename()

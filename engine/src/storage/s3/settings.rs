@@ -1,10 +1,15 @@
 //! A bucket's client, from the `AWS_` variables and Hadoop's `fs.s3a.` properties.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use hadoop_native::config::Configuration;
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Setting};
-use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Setting, AwsCredential};
+use object_store::client::{HttpClient, HttpConnector, ReqwestConnector};
+use object_store::{
+    BackoffConfig, ClientConfigKey, ClientOptions, HeaderMap, HeaderValue, RetryConfig,
+    StaticCredentialProvider,
+};
 
 use crate::storage::connect::value;
 
@@ -49,6 +54,15 @@ pub fn builder(bucket: &str, settings: &Configuration) -> AmazonS3Builder {
             builder = builder.with_config(setting, value);
         }
     }
+    // A login is taken whole, or the variables' session token would go along with another's key.
+    if let Some((key_id, secret_key)) = property("access.key").zip(property("secret.key")) {
+        builder =
+            builder.with_credentials(Arc::new(StaticCredentialProvider::new(AwsCredential {
+                key_id: key_id.to_owned(),
+                secret_key: secret_key.to_owned(),
+                token: property("session.token").map(str::to_owned),
+            })));
+    }
     if let Some(endpoint) = property("endpoint") {
         let scheme = match property("connection.ssl.enabled") {
             _ if endpoint.contains("://") => "",
@@ -58,4 +72,17 @@ pub fn builder(bucket: &str, settings: &Configuration) -> AmazonS3Builder {
         builder = builder.with_config(Setting::S3Endpoint, format!("{scheme}{endpoint}"));
     }
     builder
+}
+
+/// Adds `If-None-Match: *` to every request. The library has no other way to ask for that when it
+/// completes an upload.
+#[derive(Debug)]
+pub struct IfAbsent;
+
+impl HttpConnector for IfAbsent {
+    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
+        let mut headers = HeaderMap::new();
+        headers.insert("if-none-match", HeaderValue::from_static("*"));
+        ReqwestConnector::default().connect(&options.clone().with_default_headers(headers))
+    }
 }

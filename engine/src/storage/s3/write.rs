@@ -12,7 +12,7 @@ use object_store::{MultipartId, ObjectStore, PutMode, PutPayload};
 use pipemill_codecs::Bytes;
 
 use super::Bucket;
-use super::error::plain;
+use super::error::{plain, status_of};
 use crate::storage::traffic::{Running, wait};
 use crate::storage::{Draft, Traffic};
 
@@ -165,15 +165,19 @@ impl Draft for NewObject {
                     .await
                     .map_err(plain);
             };
-            // The library cannot make completing conditional.
-            if !may_replace && bucket.head(key).await?.is_some() {
-                return Err(ErrorKind::AlreadyExists.into());
-            }
-            bucket
-                .client
-                .complete_multipart(key, id, parts)
-                .await
-                .map_err(plain)
+            let client = match may_replace {
+                true => &bucket.client,
+                // Not every server heeds the condition.
+                false if bucket.head(key).await?.is_some() => {
+                    return Err(ErrorKind::AlreadyExists.into());
+                }
+                false => bucket.creator().await?,
+            };
+            let completed = client.complete_multipart(key, id, parts).await;
+            completed.map_err(|error| match status_of(&error) {
+                Some(412) => ErrorKind::AlreadyExists.into(),
+                _ => plain(error),
+            })
         })?;
         self.id = None;
         Ok(())
