@@ -33,7 +33,7 @@ enum Form {
     InPlace(Arc<File>, PathBuf),
     File(Claim),
     Folder(StagedFolder),
-    Remote(RemoteOutput),
+    Remote(Box<RemoteOutput>),
 }
 
 /// The stream of one part.
@@ -58,16 +58,12 @@ impl Destination {
         let form = match &output.target {
             Target::Stdout => stdout(inputs)?,
             Target::File(path) if is_remote(path) => {
-                Form::Remote(RemoteOutput::file(context, path, may_replace, inputs)?)
+                Form::Remote(RemoteOutput::file(context, path, may_replace, inputs)?.into())
             }
             Target::File(path) => file(path, may_replace, inputs)?,
-            Target::Folder(it) if is_remote(&it.path) => Form::Remote(RemoteOutput::folder(
-                context,
-                it,
-                may_replace,
-                inputs,
-                kept_at,
-            )?),
+            Target::Folder(it) if is_remote(&it.path) => Form::Remote(
+                RemoteOutput::folder(context, it, may_replace, inputs, kept_at)?.into(),
+            ),
             Target::Folder(it) => {
                 Form::Folder(StagedFolder::new(it, may_replace, inputs, kept_at)?)
             }
@@ -107,9 +103,8 @@ impl Destination {
     fn target(&self) -> &Path {
         match &self.form {
             Form::Folder(folder) => folder.target(),
-            Form::File(Claim { target, .. })
-            | Form::InPlace(_, target)
-            | Form::Remote(RemoteOutput { target, .. }) => target,
+            Form::File(Claim { target, .. }) | Form::InPlace(_, target) => target,
+            Form::Remote(remote) => &remote.target,
         }
     }
 
