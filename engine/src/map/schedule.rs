@@ -54,11 +54,13 @@ struct State {
     unwritten: BTreeMap<usize, u64>,
 }
 
+type TimedCutter = Box<Strand<Cutter>>;
+
 struct OpenUnit {
     unit: usize,
     next_chunk: u64,
     /// `None` while a slot is using it.
-    cutter: Option<Strand<Cutter>>,
+    cutter: Option<TimedCutter>,
     /// Whether that slot will be done so soon that the others should wait for it.
     is_quick: bool,
 }
@@ -85,7 +87,7 @@ impl Drop for Weight {
 }
 
 enum Pick {
-    Unit(usize, u64, Option<Strand<Cutter>>),
+    Unit(usize, u64, Option<TimedCutter>),
     Wait,
     Done,
 }
@@ -211,7 +213,7 @@ impl<'a> Schedule<'a> {
         &self,
         unit: usize,
         index: usize,
-        cutter: Option<Strand<Cutter>>,
+        cutter: Option<TimedCutter>,
     ) -> Result<(Chunk, u64, bool)> {
         let update = |change: &mut dyn FnMut(&mut OpenUnit) -> bool| {
             lock(&self.shared.state)
@@ -228,11 +230,11 @@ impl<'a> Schedule<'a> {
                     true
                 });
                 let counters = &self.opener.context.control.counters;
-                counters.strand(Serial::Input, cutter)
+                Box::new(counters.strand(Serial::Input, cutter))
             }
         };
         let (chunk, length, is_last) = cutter.time(|it| it.cut(self.opener))?;
-        let mut cutter = Some(cutter).filter(|_| !is_last);
+        let mut cutter = (!is_last).then_some(cutter);
         update(&mut |open| {
             open.cutter = cutter.take();
             !is_last

@@ -74,7 +74,7 @@ fn run(dir: &Path, mut job: Job, reduce: Reduce, sort_budget: SortBudget) -> Vec
     job.resources.jobs.get_or_insert(2);
     let budget = Budget::new(&job.resources, 0, 0, false).unwrap();
     let context = Context::new(&job.resources, budget, &Control::default(), None).unwrap();
-    let destination = Destination::open(&job.output, std::iter::empty(), None).unwrap();
+    let destination = Destination::open(&context, &job.output, std::iter::empty(), None).unwrap();
     let plan = crate::map::Plan::new(&context, &job, None).unwrap();
     job.map_and_reduce(&context, &plan, (&reduce, sort_budget), &destination)
         .unwrap();
@@ -128,7 +128,7 @@ proptest! {
             ..Reduce::default()
         };
         let sorted = bash(dir.path(), &format!("sort -s -t $'\\t' -k{} in", keys.join(" -k")));
-        let mut expected = vec![Vec::new(); partition_count];
+        let mut expected = vec![Vec::<u8>::new(); partition_count];
         for line in sorted.split_inclusive(|byte| *byte == b'\n') {
             let part = Partitioner::Hash.partition(&line[..line.len() - 1], b"", partition_count as u32);
             expected[part as usize].extend(line);

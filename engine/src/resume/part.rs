@@ -101,7 +101,7 @@ fn intact_starts(context: &Context, path: &Path, records: &[Written]) -> Result<
             // A finished part is not opened again, so nothing would cut off an excess.
             let has_excess =
                 written.next == END && file.metadata().doing("read", path)?.len() > length_bytes;
-            found = Some(sum).filter(|_| !has_excess);
+            found = (!has_excess).then_some(sum);
         }
         intact.extend((found == written.sum).then_some(Progress { written, summing }));
     }

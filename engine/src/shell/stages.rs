@@ -127,7 +127,7 @@ impl Stages {
                     } else {
                         own
                     },
-                    Some(written.as_str()).filter(|_| self.stages.len() > 1),
+                    (self.stages.len() > 1).then_some(written.as_str()),
                 ));
             }
             is_explained |= status == own || status == STATUS_CUT_OFF && is_cut_off;

@@ -254,7 +254,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let space = SpoolSpace::new(1_000_000, dir.path(), &Arc::default());
         let mut spools = [Spool::new(&space), Spool::new(&space)];
-        let mut expected = [Vec::new(), Vec::new()];
+        let mut expected = [Vec::<u8>::new(), Vec::new()];
         for round in 0..40 {
             let piece = vec![round as u8; round * 7919 % 400_000];
             expected[round % 2].extend(&piece);

@@ -51,7 +51,7 @@ impl InputFormat {
         terminator: &Terminator,
     ) -> Result<SpanLines> {
         let is_cut_at_lines = matches!(self, Self::NLine(..));
-        SpanLines::open(context, span, Some(terminator).filter(|_| !is_cut_at_lines))
+        SpanLines::open(context, span, (!is_cut_at_lines).then_some(terminator))
     }
 
     /// The records that `span` owns.

@@ -109,7 +109,7 @@ impl<'a> XmlParser<'a> {
 
     /// XML has `]]>` only at the end of CDATA, so one with no start shows where the split began.
     fn leave_cdata(&mut self, input: &mut Cursor<'_>) -> Result<(), Fault> {
-        let whole = Some(input.rest).filter(|_| input.is_last);
+        let whole = input.is_last.then_some(input.rest);
         let window = input
             .rest
             .get(..LOOKAHEAD_BYTES)
