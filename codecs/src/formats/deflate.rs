@@ -60,16 +60,25 @@ impl Deflate {
     }
 }
 
-/// The lane's compressor and its level.
-#[derive(Default)]
-struct Context(Option<(u32, Compressor)>);
+/// libdeflate's level 6 stops at shorter matches than gzip's, which can make a block that shrinks by
+/// more than this a third larger. Level 7 does not, but takes half as long again on other logs.
+const REPETITIVE_RATIO: usize = 24;
 
-fn compressor(scratch: &mut Scratch, level: u32) -> &mut Compressor {
-    let slot = &mut scratch.get::<Context>().0;
-    slot.take_if(|(made_for, _)| *made_for != level);
-    &mut slot
-        .get_or_insert_with(|| (level, Compressor::new(level)))
-        .1
+/// The lane's compressors, by level.
+#[derive(Default)]
+struct Context([Option<Compressor>; 10]);
+
+/// Appends a complete raw deflate stream.
+fn compress(raw: &[u8], level: u32, scratch: &mut Scratch, out: &mut Vec<u8>) {
+    let start = out.len();
+    let compressor = &mut scratch.get::<Context>().0[level as usize];
+    compressor
+        .get_or_insert_with(|| Compressor::new(level))
+        .compress(raw, out);
+    if level == 6 && (out.len() - start) * REPETITIVE_RATIO < raw.len() {
+        out.truncate(start);
+        compress(raw, 7, scratch, out);
+    }
 }
 
 impl Format for Deflate {
@@ -115,7 +124,7 @@ impl Format for Deflate {
             out.extend([0; 4]);
         }
         let raw = block.raw();
-        compressor(block.scratch, block.level).compress(raw, out);
+        compress(raw, block.level, block.scratch, out);
         self.write_trailer(self.checksum(raw), raw.len() as u64, out);
         if *self == Self::Gzip {
             let member = &mut out[start..];

@@ -10,15 +10,8 @@ pub(super) struct Compressor(NonNull<sys::libdeflate_compressor>);
 unsafe impl Send for Compressor {}
 
 impl Compressor {
-    /// `level` is gzip's, from 1 to 9.
+    /// `level` is 1 to 12.
     pub fn new(level: u32) -> Self {
-        // The library's level 7 searches about as far as gzip's 6. Its own 6 stops at a match of 65
-        // bytes, which saves a tenth of the time but makes some JSON logs a third larger.
-        let level = if (6..9).contains(&level) {
-            level + 1
-        } else {
-            level
-        };
         // SAFETY: any level may be passed; a bad one gives null.
         let compressor = unsafe { sys::libdeflate_alloc_compressor(level as i32) };
         Self(NonNull::new(compressor).expect("out of memory"))

@@ -63,6 +63,33 @@ fn many_lanes_cut_bzip2_where_one_does() {
     }
 }
 
+/// A single stream comes from zlib-rs, and members from libdeflate.
+#[test]
+fn gzip_members_of_repetitive_json_are_within_a_tenth_of_a_single_stream() {
+    let flags = noise(14 * 3000);
+    let line = |flags: &[u8]| {
+        let fields = flags
+            .iter()
+            .enumerate()
+            .map(|(index, &flag)| format!("\"flag{index}\": {}", flag < 26));
+        format!("{{{}}}\n", fields.collect::<Vec<_>>().join(", "))
+    };
+    let raw = flags
+        .chunks(14)
+        .map(line)
+        .collect::<String>()
+        .repeat(2)
+        .into_bytes();
+    let members = Encoding::new(Codec::Gzip);
+    let single = Encoding {
+        single_stream: true,
+        ..members
+    };
+    let archive = encode(members, &raw);
+    assert!(archive.len() * 100 <= encode(single, &raw).len() * 110);
+    decode(Codec::Gzip, &archive).assert_clean(&raw);
+}
+
 #[test]
 fn a_line_longer_than_a_block_comes_back() {
     for codec in Codec::ALL {
