@@ -127,7 +127,9 @@ impl Submission<'_> {
         let mut paths = paths
             .chain(self.bundle.fetched())
             .chain([&*staging.attempts]);
-        if paths.any(|it| it.as_os_str().as_encoded_bytes().starts_with(b"s3")) {
+        if paths.any(|it| {
+            storage::is_remote(it) && it.as_os_str().as_encoded_bytes().starts_with(b"s3")
+        }) {
             secrets.add_s3_login();
         }
         let (jobs, memory_bytes) = submission::task_resources(job);

@@ -29,9 +29,6 @@ const TIMEOUT: &str = "60s";
 
 /// As in Hadoop, a property wins over a variable, and one for the bucket over one for all.
 pub fn builder(bucket: &str, settings: &Configuration) -> AmazonS3Builder {
-    // It fails only where the program has chosen a provider already.
-    #[expect(deprecated)]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let property = |name: &str| {
         value(settings, &format!("fs.s3a.bucket.{bucket}.{name}"))
             .or_else(|| value(settings, &format!("fs.s3a.{name}")))
@@ -71,7 +68,18 @@ pub fn builder(bucket: &str, settings: &Configuration) -> AmazonS3Builder {
         };
         builder = builder.with_config(Setting::S3Endpoint, format!("{scheme}{endpoint}"));
     }
-    builder
+    // Loading the system's certificates takes longer than fetching a small object.
+    let given = |setting| builder.get_config_value(&setting);
+    let endpoint = given(Setting::S3Endpoint).or_else(|| given(Setting::Endpoint));
+    let is_plain = endpoint.is_some_and(|it| it.starts_with("http://"))
+        && given(Setting::AccessKeyId).is_some();
+    match is_plain {
+        true => builder.with_config(
+            Setting::Client(ClientConfigKey::NoSystemCertificates),
+            "true",
+        ),
+        false => builder,
+    }
 }
 
 /// Adds `If-None-Match: *` to every request. The library has no other way to ask for that when it
