@@ -49,9 +49,12 @@ impl Reader {
                 ))
             })?),
         };
-        let lanes = Workers::new(lane_count.min(LANES_MAX));
+        let lane_count = lane_count.min(LANES_MAX);
+        let lanes = Workers::new(lane_count);
         let kind = ring.as_ref().map_or(ReaderKind::Pread, |_| kind);
         lanes.run(|scratch| *scratch.get() = ring);
+        // Lanes take turns, and the first read should get the one that has the ring.
+        (1..lane_count).for_each(|_| lanes.run(|_| ()));
         let lanes = counters.metered(&lanes, Stage::Read);
         Ok(Self { lanes, kind })
     }

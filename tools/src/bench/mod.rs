@@ -75,6 +75,7 @@ struct Bench {
 }
 
 pub fn main(options: BenchOptions) -> ExitCode {
+    crate::allocator::use_huge_pages();
     let bench = Bench {
         resources: options.shared.resources(),
         console: options.shared.console(),
