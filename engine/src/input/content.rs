@@ -1,6 +1,5 @@
 //! From an input's stored bytes to its content: recognising a codec, and decoding it.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +10,7 @@ use super::Input;
 use crate::context::Context;
 use crate::control::Cancel;
 use crate::error::{Error, Result};
-use crate::read::{OpenFile, PipeSource};
+use crate::read::{OpenFile, PipeSource, PipeWatch};
 use crate::trace::{Serial, Stage, Strand};
 
 /// A source whose first bytes can be looked at, and taken, before the rest.
@@ -62,7 +61,7 @@ pub(crate) struct Stored {
     /// The file behind `source`, unless that is a pipe.
     pub file: Option<OpenFile>,
     /// The pipe behind `source`, unless that is a file.
-    pub pipe: Option<Arc<File>>,
+    pub pipe: Option<PipeWatch>,
 }
 
 impl Input {
@@ -84,7 +83,8 @@ impl Input {
             return self.stored_in(context, self.open_file()?);
         }
         let pipe = Arc::new(self.open_descriptor()?);
-        let source = PipeSource::new(context, Arc::clone(&pipe), &self.path, abandon);
+        let source = PipeSource::new(context, pipe, &self.path, abandon);
+        let pipe = source.watch();
         let mut source = Peeked::new(Box::new(source) as Box<dyn Source>);
         let codec = self.decoding.codec(&self.path, || {
             Ok(Bytes::copy_from_slice(source.peek(Codec::DETECT_BYTES)?))

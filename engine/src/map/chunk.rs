@@ -42,8 +42,8 @@ pub fn units<'a>(context: &Context, job: &'a Job) -> Vec<Unit<'a>> {
         _ if count == 0 => vec![Unit::Whole(0..0)],
         Chunking::Single => vec![Unit::Whole(0..count)],
         _ if job.keeps_files_whole() => (0..count).map(|at| Unit::Whole(at..at + 1)).collect(),
-        Chunking::Packed(chunk_bytes) => pack::units(context, job, *chunk_bytes),
-        _ if pack::is_unseen(job) => pack::units(context, job, None),
+        Chunking::Packed(chunk_bytes) => pack::asked(context, job, *chunk_bytes),
+        _ if pack::is_unseen(job) => pack::unseen(context, job),
         _ => (0..count).map(Unit::Divisible).collect(),
     }
 }

@@ -2,7 +2,6 @@
 //!
 //! The cuts are part of the format of a resumed job's state: see [`crate::resume`].
 
-use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -16,7 +15,8 @@ use super::open::{Body, Opened, Opener};
 use crate::context::Context;
 use crate::control::Cancel;
 use crate::error::{Error, Result};
-use crate::read::{FileRange, is_readable};
+use crate::job::Job;
+use crate::read::{FileRange, PipeWatch};
 use crate::resources::CutRule;
 use crate::sort::RECORD_BYTES_MAX;
 use crate::spool::Spool;
@@ -26,7 +26,7 @@ use crate::step::Span;
 const AUTO_BYTES_MIN: u64 = 256 << 10;
 
 /// The same for standard filters, which do little to a byte.
-const FILTER_BYTES_MIN: u64 = 1 << 20;
+pub const FILTER_BYTES_MIN: u64 = 1 << 20;
 
 /// Starting `cat` costs a tenth of passing this much through it, and the output still fits memory.
 const AUTO_BYTES_MAX: u64 = 16 << 20;
@@ -42,6 +42,19 @@ const PIPE_PATIENCE: Duration = Duration::from_millis(500);
 pub fn auto_bytes(context: &Context, job_bytes: u64, remaining_bytes: u64) -> u64 {
     let share_bytes = (remaining_bytes / 3 * 2).max(job_bytes / 24) / context.cut_rule().slot_count;
     share_bytes.clamp(AUTO_BYTES_MIN, AUTO_BYTES_MAX)
+}
+
+/// The limit on chunks that wait in memory, as their output does too unless it is sorted.
+pub fn held_bytes_max(context: &Context, job: &Job) -> u64 {
+    let CutRule {
+        slot_count,
+        spool_bytes,
+    } = context.cut_rule();
+    let waiting_count = match job.reduce {
+        Some(_) => slot_count + 1,
+        None => 3 * slot_count,
+    };
+    (spool_bytes / waiting_count).max(BUFFER_BYTES as u64)
 }
 
 pub struct Cutter {
@@ -85,7 +98,7 @@ impl Cutter {
             }
             Body::Stream(source, pipe) => {
                 let mut spool = Spool::new(&context.spool_space);
-                let pipe = pipe.as_deref().filter(|_| is_auto);
+                let pipe = pipe.as_ref().filter(|_| is_auto);
                 let limit = (
                     target_bytes,
                     opener,
@@ -152,24 +165,14 @@ impl Cutter {
                 ),
                 true,
             ),
-            // A stream of unknown length is taken to go on for 1.5 times as long again. Its chunks
-            // wait in memory, and so does their output unless it is sorted.
+            // A stream of unknown length is taken to go on for 1.5 times as long again.
             (_, Body::Stream(..)) => {
-                let CutRule {
-                    slot_count,
-                    spool_bytes,
-                } = context.cut_rule();
-                let waiting_count = match opener.job.reduce {
-                    Some(_) => slot_count + 1,
-                    None => 3 * slot_count,
-                };
-                let room_bytes = spool_bytes / waiting_count;
                 let bytes = auto_bytes(
                     context,
                     opener.job_bytes(),
                     self.opened.taken.length_bytes * 3 / 2 + bytes_after,
                 );
-                (bytes.min(room_bytes.max(BUFFER_BYTES as u64)), true)
+                (bytes.min(held_bytes_max(context, opener.job)), true)
             }
         }
     }
@@ -213,7 +216,7 @@ fn fill(
     spool: &mut Spool,
     rest: &mut Bytes,
     source: &mut dyn Source,
-    slow_pipe: Option<&File>,
+    slow_pipe: Option<&PipeWatch>,
     (target_bytes, opener, path): (u64, &Opener<'_>, &Path),
 ) -> Result<bool> {
     let (started, mut follows_cr) = (Instant::now(), false);
@@ -235,7 +238,7 @@ fn fill(
         follows_cr = opener.job.map.normalises_line_ends && rest[skipped..].ends_with(b"\r");
         if let Some(pipe) = slow_pipe.filter(|_| end.is_none()) {
             let patience = PIPE_PATIENCE.saturating_sub(started.elapsed());
-            if patience.is_zero() || !is_readable(pipe, patience)? {
+            if patience.is_zero() || !pipe.has_more(patience)? {
                 end = memchr::memrchr(opener.job.terminator, rest).map(|last| last + 1);
             }
         }

@@ -22,12 +22,11 @@ use pipemill_codecs::{Bytes, Sink};
 pub use bad_lines::BadLines;
 pub(crate) use bad_lines::SetAside;
 use bad_lines::Sieve;
-use chunk::Chunk;
+use chunk::{Chunk, Lines};
 pub(crate) use cut::line_cuts;
 pub(crate) use filter::LfConverter;
 use filter::WithoutHeader;
 pub(crate) use open::{Opener, UTF8_BOM, UTF16_BOMS};
-use pack::Apart;
 use schedule::{Claimed, Schedule};
 
 use crate::context::Context;
@@ -245,14 +244,11 @@ impl<'a> Plan<'a> {
         if self.job.retries > 0 || self.job.bad_lines.is_some() {
             chunk.make_repeatable(&self.opener)?;
         }
-        let is_unasked_pack =
-            chunk.spans.len() > 1 && matches!(self.job.map.chunking, Chunking::Auto);
-        if is_unasked_pack
-            && !self.job.map.step.is_identity()
-            && let Some(lines) = chunk.hold(&self.opener, 0..u64::MAX)?
-            && let Some(apart) = Apart::if_binary(self, &chunk, lines)?
+        if let (Chunking::Auto, Lines::Inputs(inputs)) = (&self.job.map.chunking, &chunk.lines)
+            && inputs.len() > 1
         {
-            return self.run_chunk_through(&apart, &chunk, number, delivery);
+            let inputs = inputs.clone();
+            return self.map_unseen_pack(chunk, inputs, number, delivery);
         }
         match self.job.bad_lines {
             Some(_) => self.sieve.map(self, &mut chunk, number, delivery),

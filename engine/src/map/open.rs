@@ -1,6 +1,5 @@
 //! Opens an input as lines: decoded, with its byte order mark and header set apart.
 
-use std::fs::File;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use pipemill_codecs::{BUFFER_BYTES, Bytes, Source};
@@ -14,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::feed::{Feed, Segment};
 use crate::input::{Content, Input, Peeked};
 use crate::job::Job;
-use crate::read::FileRange;
+use crate::read::{FileRange, PipeWatch};
 
 const HEADER_BYTES_MAX: usize = 16 << 20;
 pub const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
@@ -33,7 +32,7 @@ pub enum Body {
     /// A large plain file, and the terminator that its last line lacks.
     File(FileRange, Bytes),
     /// Anything else, and the pipe that it comes straight from.
-    Stream(Box<dyn Source>, Option<Arc<File>>),
+    Stream(Box<dyn Source>, Option<PipeWatch>),
 }
 
 impl Body {
@@ -197,7 +196,11 @@ impl<'a> Opener<'a> {
             stored.source,
         ));
         let (header, offset, is_utf16) = self.take_top(input, &mut content)?;
-        let source: Box<dyn Source> = match is_followed && !is_utf16 {
+        // The sort ends a task's last line, so this only keeps it apart from the rest of a pack.
+        let is_sorted_as_is = self.job.map.step.is_identity()
+            && self.job.reduce.is_some()
+            && matches!(self.job.map.chunking, Chunking::Auto);
+        let source: Box<dyn Source> = match is_followed && (!is_utf16 || is_sorted_as_is) {
             true => Box::new(Terminated::new(content, self.job.terminator)),
             false => Box::new(content),
         };

@@ -1,24 +1,31 @@
 //! Small inputs that share a run of the mapper: on request, or where nothing could tell.
 
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use pipemill_codecs::{Sink, Source};
+use pipemill_codecs::{Codec, Sink, Source};
 
 use super::chunk::{Chunk, Unit};
-use super::cut::auto_bytes;
+use super::cut::{FILTER_BYTES_MIN, auto_bytes, held_bytes_max};
 use super::{Chunking, Plan};
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::feed::Feed;
+use crate::gather::{Delivery, Gather, Nowhere};
+use crate::input::Input;
 use crate::job::Job;
 use crate::output::Target;
 use crate::reduce::Combine;
 use crate::spool::Spool;
-use crate::step::{Step, Task};
+use crate::step::{Excerpt, Step, Task};
 use crate::storage::is_remote;
 
-/// With fewer inputs little time is saved, and a failure is better told by its one file.
+/// With fewer inputs little time is saved.
 const INPUTS_MIN: usize = 32;
+
+/// How much a compressed log grows. A wrong guess costs some speed or temporary space.
+const ASSUMED_RATIO: u64 = 16;
 
 /// Whether small inputs are packed unasked. Otherwise they show in a program's environment, as the
 /// parts of a folder, by their headers, and in the places that a resumed job or a search goes by.
@@ -38,15 +45,39 @@ pub fn is_unseen(job: &Job) -> bool {
         && !job.inputs.iter().any(|input| is_remote(&input.path))
 }
 
-pub fn units<'a>(context: &Context, job: &Job, chunk_bytes: Option<u64>) -> Vec<Unit<'a>> {
-    let sizes = || job.inputs.iter().map(|input| input.size_bytes());
-    let job_bytes: u64 = sizes().flatten().sum();
+/// Packs of `chunk_bytes` as stored, or else of a size that suits the job.
+pub fn asked<'a>(context: &Context, job: &Job, chunk_bytes: Option<u64>) -> Vec<Unit<'a>> {
+    units(job, Input::size_bytes, |job_bytes, remaining_bytes| {
+        chunk_bytes.unwrap_or_else(|| auto_bytes(context, job_bytes, remaining_bytes))
+    })
+}
+
+/// Packs that fit in memory once decoded, since they are held there.
+pub fn unseen<'a>(context: &Context, job: &Job) -> Vec<Unit<'a>> {
+    let small_bytes = |input: &Input| {
+        let codec = (input.path.extension()).and_then(|it| Codec::from_suffix(it.as_bytes()));
+        let ratio = codec.map_or(1, |_| ASSUMED_RATIO);
+        let decoded_bytes = input.size_bytes()?.saturating_mul(ratio);
+        (decoded_bytes <= FILTER_BYTES_MIN).then_some(decoded_bytes)
+    };
+    units(job, small_bytes, |job_bytes, remaining_bytes| {
+        auto_bytes(context, job_bytes, remaining_bytes).min(held_bytes_max(context, job))
+    })
+}
+
+/// An input takes `weigh` of a pack's room, or stays out. `pack_bytes` is as [`auto_bytes`].
+fn units<'a>(
+    job: &Job,
+    weigh: impl Fn(&Input) -> Option<u64>,
+    pack_bytes: impl Fn(u64, u64) -> u64,
+) -> Vec<Unit<'a>> {
+    let share = |input: &Input| weigh(input).or(input.size_bytes()).unwrap_or(0);
+    let job_bytes: u64 = job.inputs.iter().map(|input| share(input)).sum();
     let mut remaining_bytes = job_bytes;
     let (mut units, mut room_bytes) = (Vec::new(), 0);
-    for (index, size) in sizes().enumerate() {
-        let pack_bytes =
-            chunk_bytes.unwrap_or_else(|| auto_bytes(context, job_bytes, remaining_bytes));
-        match (size, units.last_mut()) {
+    for (index, input) in job.inputs.iter().enumerate() {
+        let pack_bytes = pack_bytes(job_bytes, remaining_bytes);
+        match (weigh(input), units.last_mut()) {
             (Some(size), Some(Unit::Whole(pack))) if size <= room_bytes => {
                 pack.end += 1;
                 room_bytes -= size;
@@ -57,13 +88,70 @@ pub fn units<'a>(context: &Context, job: &Job, chunk_bytes: Option<u64>) -> Vec<
             }
             _ => units.push(Unit::Divisible(index)),
         }
-        remaining_bytes -= size.unwrap_or(0);
+        remaining_bytes -= share(input);
     }
     units
 }
 
+impl Plan<'_> {
+    /// Maps a pack of these `inputs` that was not asked for.
+    pub(super) fn map_unseen_pack(
+        &self,
+        mut chunk: Chunk,
+        inputs: Range<usize>,
+        number: usize,
+        delivery: Delivery<'_>,
+    ) -> Result<()> {
+        let (gather, place) = (delivery.0, delivery.1);
+        let mapped = if !self.job.map.step.is_identity()
+            && let Some(lines) = chunk.hold(&self.opener, 0..u64::MAX)?
+            && let Some(apart) = Apart::if_binary(self, &chunk, lines)?
+        {
+            self.run_chunk_through(&apart, &chunk, number, delivery)
+        } else {
+            self.run_chunk(&chunk, number, delivery)
+        };
+        // A sort may be what refuses a line, and shows nothing of an attempt that is dropped.
+        let gather: &dyn Gather = match self.job.reduce {
+            Some(_) => gather,
+            None => &Nowhere,
+        };
+        let probe = |inputs| {
+            let chunk = Chunk::of_inputs(self.job, inputs);
+            let task = Task {
+                excerpt: Some(Excerpt::Probe),
+                ..self.task(number, &chunk.spans)
+            };
+            let mut attempt = gather.attempt(&task, place)?;
+            Step::run(self, &task, chunk.feed(&self.opener), &mut attempt)
+        };
+        mapped.map_err(|error| blame_one(error, inputs, probe))
+    }
+}
+
+/// The `error` of a pack as that of the first of its `inputs` to fail by itself, if there is one.
+/// Running them again is harmless, since a mapper that is blind to files does nothing but print.
+fn blame_one(
+    error: Error,
+    mut inputs: Range<usize>,
+    probe: impl Fn(Range<usize>) -> Result<()>,
+) -> Error {
+    let is_of_lines = |error: &Error| matches!(error, Error::Program(_) | Error::Invalid(_));
+    if !is_of_lines(&error) {
+        return error;
+    }
+    while inputs.len() > 1 {
+        let middle = inputs.start.midpoint(inputs.end);
+        match probe(inputs.start..middle) {
+            Ok(()) => inputs.start = middle,
+            Err(_) => inputs.end = middle,
+        }
+    }
+    probe(inputs).err().filter(is_of_lines).unwrap_or(error)
+}
+
 /// The mapper, run on each input of a pack by itself.
-pub struct Apart<'a> {
+struct Apart<'a> {
     plan: &'a Plan<'a>,
     chunk: &'a Chunk,
     lines: Arc<Spool>,
@@ -72,11 +160,7 @@ pub struct Apart<'a> {
 impl<'a> Apart<'a> {
     /// The way to map a pack that was not asked for, if its held `lines` have a NUL. grep stops
     /// printing at one, which must not cost other files their matches.
-    pub fn if_binary(
-        plan: &'a Plan<'a>,
-        chunk: &'a Chunk,
-        lines: Arc<Spool>,
-    ) -> Result<Option<Self>> {
+    fn if_binary(plan: &'a Plan<'a>, chunk: &'a Chunk, lines: Arc<Spool>) -> Result<Option<Self>> {
         let mut pieces = lines.replay();
         while let Some(piece) = pieces.pull()? {
             if memchr::memchr(0, &piece).is_some() {

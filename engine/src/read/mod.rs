@@ -17,7 +17,7 @@ use pipemill_codecs::{BUFFER_BYTES, Buffer, Bytes, Scratch, Workers};
 
 pub(crate) use file::Backing;
 pub use file::{FileRange, FileSource, OpenFile};
-pub(crate) use pipe::{PipeSource, is_readable, is_writable, pace, read_some};
+pub(crate) use pipe::{PipeSource, PipeWatch, is_writable, pace, read_some};
 use uring::Ring;
 
 use crate::control::Counters;

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use pipemill_codecs::{BUFFER_BYTES, Buffer, Bytes, Source};
@@ -31,7 +32,7 @@ fn is_ready(fd: impl AsFd, flags: PollFlags, patience: Duration) -> io::Result<b
 }
 
 /// Waits up to `patience` until a read would not block.
-pub fn is_readable(fd: impl AsFd, patience: Duration) -> io::Result<bool> {
+fn is_readable(fd: impl AsFd, patience: Duration) -> io::Result<bool> {
     is_ready(fd, PollFlags::IN, patience)
 }
 
@@ -91,6 +92,21 @@ pub struct PipeSource {
     pipe: Pipe,
     /// Tried once, when the pipe has proved fast enough to half fill a buffer.
     relays: Option<io::Result<Relays>>,
+    has_read_ahead: Arc<AtomicBool>,
+}
+
+/// Tells whether a [`PipeSource`] has more to give.
+#[derive(Clone)]
+pub struct PipeWatch {
+    file: Arc<File>,
+    has_read_ahead: Arc<AtomicBool>,
+}
+
+impl PipeWatch {
+    /// Waits up to `patience` until a pull would not wait for the writer.
+    pub fn has_more(&self, patience: Duration) -> io::Result<bool> {
+        Ok(self.has_read_ahead.load(Relaxed) || is_readable(&self.file, patience)?)
+    }
 }
 
 struct Pipe {
@@ -112,7 +128,18 @@ impl PipeSource {
             abandon: abandon.clone(),
             ended: false,
         };
-        Self { pipe, relays: None }
+        Self {
+            pipe,
+            relays: None,
+            has_read_ahead: Arc::default(),
+        }
+    }
+
+    pub fn watch(&self) -> PipeWatch {
+        PipeWatch {
+            file: Arc::clone(&self.pipe.file),
+            has_read_ahead: Arc::clone(&self.has_read_ahead),
+        }
     }
 }
 
@@ -164,7 +191,9 @@ impl Pipe {
 impl Source for PipeSource {
     fn pull(&mut self) -> io::Result<Option<Bytes>> {
         if let Some(Ok(relays)) = &mut self.relays {
-            return Ok(self.pipe.read_through(relays)?);
+            let piece = self.pipe.read_through(relays)?;
+            self.has_read_ahead.store(!relays.is_empty(), Relaxed);
+            return Ok(piece);
         }
         let piece = self.pipe.read()?;
         let Pipe { context, file, .. } = &self.pipe;
@@ -187,15 +216,38 @@ mod tests {
     use crate::resources::Budget;
     use crate::{Control, Resources};
 
-    #[test]
-    fn relays_pass_on_writes_of_any_size_in_order() {
+    fn wide_context() -> Context {
         let resources = Resources {
             jobs: Some(RELAYING_SLOTS_MIN),
             memory_bytes: Some(1 << 30),
             ..Resources::default()
         };
         let budget = Budget::new(&resources, 0, 0, false).unwrap();
-        let context = Context::new(&resources, budget, &Control::default(), None).unwrap();
+        Context::new(&resources, budget, &Control::default(), None).unwrap()
+    }
+
+    #[test]
+    fn what_relays_have_read_ahead_is_not_waited_for() {
+        let (context, (reader, mut writer)) = (wide_context(), io::pipe().unwrap());
+        let reader = Arc::new(File::from(OwnedFd::from(reader)));
+        let mut relays = Relays::new(&reader, &context.reader.lanes).unwrap();
+        for _ in 0..2 {
+            writer.write_all(b"line\n").unwrap();
+            let relay = relays.idle.pop().unwrap();
+            let length = relay.take_from(&reader, BUFFER_BYTES).unwrap();
+            relays.push(relay, length);
+        }
+        let mut source = PipeSource::new(&context, reader, "-".as_ref(), &Cancel::default());
+        source.relays = Some(Ok(relays));
+        for has_more in [true, false] {
+            assert_eq!(source.pull().unwrap().unwrap(), "line\n");
+            assert_eq!(source.watch().has_more(Duration::ZERO).unwrap(), has_more);
+        }
+    }
+
+    #[test]
+    fn relays_pass_on_writes_of_any_size_in_order() {
+        let context = wide_context();
         let sent: Vec<u8> = (0..3_000_000_u32).flat_map(u32::to_le_bytes).collect();
         for (flags, write_bytes) in [
             (PipeFlags::empty(), 300_007),

@@ -23,7 +23,13 @@ fn is_blind_filter(words: &[String]) -> bool {
         return false;
     };
     match name.as_str() {
-        "cat" | "cut" | "tr" | "rev" | "expand" | "grep" | "egrep" | "fgrep" => true,
+        "cat" | "tr" | "expand" => true,
+        // With these options, a text file is one record.
+        "cut" => !Arguments::parse(words, "bcdf", &[]).has("z", &["z"]),
+        "rev" => words.is_empty(),
+        "grep" | "egrep" | "fgrep" => {
+            !Arguments::parse(words, "efdD", &["regexp", "file"]).has("z", &["null-"])
+        }
         "sed" => (Arguments::of_sed(words).1).is_some_and(|it| !sed::looks_outside_line(&it)),
         "awk" | "gawk" | "mawk" => {
             let (arguments, program) = Arguments::of_awk(words);
@@ -69,6 +75,10 @@ mod tests {
             ("sed 's/^/printenv /e'", false),
             ("grep x > found", false),
             ("grep -c x", false),
+            ("grep -Pzo 'a\\nb'", false),
+            ("cut --zero-terminated -c1-80", false),
+            ("rev -0", false),
+            ("grep -ez | cut -dz -f1", true),
             ("./grep x", false),
             ("python3 map.py | cut -f1", false),
             ("printenv; cut -f1", false),

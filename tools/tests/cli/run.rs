@@ -73,6 +73,49 @@ fn many_small_files_share_a_mapper_only_where_nothing_can_tell() {
 }
 
 #[test]
+fn a_failure_among_many_small_files_names_its_own() {
+    let sandbox = Sandbox::new();
+    for number in 10..50 {
+        sandbox.write(format!("logs/{number}"), "LongValueSum:a\t1\n");
+    }
+    sandbox.write("logs/37", "LongValueSum:a\t1\nLongValueSum:a\tx\n");
+    for (options, expected) in [
+        ("-m \"awk '/x/ { print \\$(-1) }'\"", "on logs/37\n"),
+        ("-r aggregate", "on logs/37: "),
+        ("-m 'grep a' -r aggregate", "which is line 2 of"),
+    ] {
+        sandbox
+            .bash(&format!("pipemill run {options} logs"))
+            .exits(1)
+            .says(expected);
+    }
+}
+
+#[test]
+fn many_files_need_no_more_temporary_space_than_one() {
+    let sandbox = Sandbox::new();
+    let make = "mkdir logs; seq -f '%040g' 40000 | gzip > one.gz; \
+        for n in {10..49}; do cp one.gz logs/$n.gz; done";
+    sandbox.bash(make).succeeds();
+    // A write to any regular file would end the job.
+    sandbox
+        .bash("ulimit -f 0; pipemill run -j2 --memory 32M -m 'grep 40000' logs | wc -l")
+        .prints("40\n");
+}
+
+#[test]
+fn utf16_keeps_apart_from_the_next_of_many_sorted_files() {
+    let sandbox = Sandbox::new();
+    for number in 10..50 {
+        sandbox.write(format!("logs/{number}"), "line\n");
+    }
+    sandbox.write("logs/30", b"\xff\xfea\0\n\0");
+    sandbox
+        .bash("pipemill run --sort logs | grep -acx line")
+        .prints("39\n");
+}
+
+#[test]
 fn a_mapper_keeps_its_huge_pages_when_our_memory_is_short() {
     let sandbox = Sandbox::new();
     let show = "grep -i thp_enabled /proc/self/status";
