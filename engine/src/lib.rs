@@ -56,6 +56,7 @@ mod error;
 mod feed;
 mod gather;
 pub mod hadoop;
+mod handoff;
 mod input;
 mod job;
 mod map;

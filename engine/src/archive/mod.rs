@@ -27,6 +27,7 @@ use crate::context::{Context, lock};
 use crate::control::{Cancel, Counter};
 use crate::error::{Error, Result};
 use crate::gather::{Gather, Place};
+use crate::handoff::{self, Ahead};
 use crate::input::{Content, Decoding, Flaw, Input};
 use crate::job::Job;
 use crate::output::{Deliveries, Destination, Ordered};
@@ -279,7 +280,8 @@ impl Run<'_> {
     /// A fault of the input is its outcome. Only a fault of `output` is an error.
     fn stream(&self, index: usize, mut output: Option<&mut dyn Sink>) -> Result<FileOutcome> {
         let input = &self.job.inputs[index];
-        let stored = match input.open_stored(self.context, &Cancel::default()) {
+        let abandon = Cancel::default();
+        let stored = match input.open_stored(self.context, &abandon) {
             Err(Error::NotCompressed(_)) if input.found_as.is_some() => {
                 return Ok(FileOutcome::Skipped(names::NOT_COMPRESSED));
             }
@@ -287,7 +289,11 @@ impl Run<'_> {
             Ok(_) if self.options.is_dry_run => return Ok(FileOutcome::Planned(None)),
             Ok(stored) => stored,
         };
-        let mut content = self.content(&input.path, stored.codec, stored.source);
+        let source: Box<dyn Source> = match stored.pipe.is_some() && handoff::pays(self.context) {
+            true => Box::new(Ahead::new(self.context, stored.source, abandon)?),
+            false => Box::new(stored.source),
+        };
+        let mut content = self.content(&input.path, stored.codec, source);
         loop {
             match (content.pull(), &mut output) {
                 (Ok(Some(piece)), Some(output)) => output.push(piece)?,

@@ -17,6 +17,7 @@ use super::{Output, Target};
 use crate::context::Context;
 use crate::error::{Doing, Error, Result};
 use crate::gather::Place;
+use crate::handoff::{self, Behind};
 use crate::input::Input;
 use crate::resume::{KeptPart, Progress, State};
 use crate::storage::{self, Entry, FileId, is_remote};
@@ -138,7 +139,10 @@ impl Destination {
             )?));
         }
         let (number, count) = context.portion.part((number, count));
-        let stored = self.stored_part(context, &part_name(number, count, self.encoding))?;
+        let mut stored = self.stored_part(context, &part_name(number, count, self.encoding))?;
+        if self.encoding.is_some() && self.staging_dir().is_none() && handoff::pays(context) {
+            stored = Box::new(Behind::new(context, stored)?);
+        }
         let mut sink = encoded(context, self.encoding, stored);
         sink.push(header)?;
         Ok(Box::new(sink))

@@ -18,6 +18,8 @@ use crate::control::Counters;
 /// A kind of work that one thread at a time does for a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Serial {
+    /// Reading a pipe, where that has a thread of its own.
+    Pipe,
     /// Taking an input from its pipe, putting its decoded blocks in order, and cutting chunks.
     Input,
     /// Planning a partition's merge, and the last round of the built-in functions.
@@ -26,11 +28,20 @@ pub enum Serial {
     Reducer,
     /// Putting a part's chunks in order, cutting them into blocks, and writing.
     Output,
+    /// Writing, where that has a thread of its own.
+    Write,
 }
 
 impl Serial {
     /// Every kind, in the order that data meets them.
-    pub const ALL: [Self; 4] = [Self::Input, Self::Merge, Self::Reducer, Self::Output];
+    pub const ALL: [Self; 6] = [
+        Self::Pipe,
+        Self::Input,
+        Self::Merge,
+        Self::Reducer,
+        Self::Output,
+        Self::Write,
+    ];
 }
 
 impl Trace {

@@ -29,9 +29,13 @@ impl Scaling {
             cpu_seconds: seconds(kind),
             share: seconds(kind) / cpu_seconds,
         });
-        // Our own kinds may all fall to one thread. A reducer runs beside the last two.
+        // These three may all fall to one thread. A reducer runs beside the last two.
         let after_input = seconds(Serial::Merge) + seconds(Serial::Output);
         let least_seconds = seconds(Serial::Input) + after_input.max(seconds(Serial::Reducer));
+        let least_seconds = [Serial::Pipe, Serial::Write]
+            .map(seconds)
+            .into_iter()
+            .fold(least_seconds, f64::max);
         Self {
             serial: serial.collect(),
             saturating_cores: (least_seconds > 0.0).then(|| cpu_seconds / least_seconds),

@@ -266,3 +266,20 @@ fn public_bzip2_files_give_their_expected_results() {
         }
     }
 }
+
+#[test]
+fn a_very_wide_job_writes_the_same_bytes_and_fails_as_a_narrow_one() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log", log_lines(1, 9_000_000));
+    let wide = |script: &str| {
+        sandbox.bash(&script.replace("WIDE", "pipemill compress -1 -j 64 --memory 8G"))
+    };
+    wide("cat log | WIDE -v | cmp - <(pipemill compress -1 -j 1 -c log)")
+        .prints("")
+        .says("(pipe ")
+        .says(", write ");
+    wide("WIDE </dev/null | pipemill decompress").prints("");
+    wide("yes | WIDE --codec lz4 >/dev/full")
+        .exits(1)
+        .says("No space left");
+}
