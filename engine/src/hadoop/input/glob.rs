@@ -60,21 +60,27 @@ fn without_braces(pattern: &[u8]) -> Result<Vec<Vec<u8>>, &'static str> {
             expanded.push(pattern);
             continue;
         };
+        let is_within_name = !pattern[open..close].contains(&b'/');
         for choice in marks.windows(2) {
-            pending.push(
-                [
-                    &pattern[..open],
-                    &pattern[choice[0] + 1..choice[1]],
-                    &pattern[close + 1..],
-                ]
-                .concat(),
-            );
+            let choice = &pattern[choice[0] + 1..choice[1]];
+            let chosen = [&pattern[..open], choice, &pattern[close + 1..]].concat();
+            if !is_within_name || is_name_at(&chosen, open) {
+                pending.push(chosen);
+            }
         }
         if pending.len() + expanded.len() > ALTERNATIVES_MAX {
             return Err("its braces stand for more than a million paths");
         }
     }
     Ok(expanded)
+}
+
+/// Whether the component around `at` could be listed in a folder. Hadoop matches braces that hold no
+/// slash against a listing, so `logs/{a,}` does not stand for all of `logs`.
+fn is_name_at(pattern: &[u8], at: usize) -> bool {
+    let start = memchr::memrchr(b'/', &pattern[..at]).map_or(0, |slash| slash + 1);
+    let end = memchr::memchr(b'/', &pattern[at..]).map_or(pattern.len(), |slash| at + slash);
+    !matches!(&unescaped(&pattern[start..end])[..], b"" | b"." | b"..")
 }
 
 /// Where the first `{` is, its own commas and its `}`.
@@ -174,6 +180,10 @@ mod tests {
             (r"x\{y", "x{y"),
             ("{b/{e,c/*},a1,a1,none}", "a1 b/c/d b/e"),
             ("**/d", ""),
+            ("b/{e,}", "b/e"),
+            ("b/{.,..,{,c}}{,x}", "b/c"),
+            ("b/{,c}/e", ""),
+            ("a1{,0}", "a1"),
         ] {
             assert_eq!(found(pattern).as_deref(), Some(expected), "{pattern}");
         }
