@@ -21,7 +21,7 @@ pub fn put(shell: &Shell, call: &Call) -> Result<()> {
     let (sources, last) = call.sources_and_target();
     let last = shell.names.expand_to_one(last)?;
     if sources == ["-"] {
-        return shell.writing(|| Copier::new(shell, call, &last)?.copy_stdin(&last));
+        return shell.writing(|| Copier::new(shell, call, &[], &last)?.copy_stdin(&last));
     }
     let sources = sources
         .iter()
@@ -43,7 +43,7 @@ pub fn cp(shell: &Shell, call: &Call) -> Result<()> {
 
 fn copy(shell: &Shell, call: &Call, mut sources: &[Item], last: &Item) -> Result<()> {
     target::check(&shell.names, last, sources.len(), call.has("-f"))?;
-    let copier = Copier::new(shell, call, last)?;
+    let copier = Copier::new(shell, call, sources, last)?;
     shell.writing(|| {
         while !sources.is_empty() {
             // The second source of one name must find the first one's copy there.
@@ -69,6 +69,8 @@ struct Copier<'a> {
     shell: &'a Shell,
     transfer: Transfer,
     may_replace: bool,
+    /// The real paths of the sources in the target's store. Nothing in them is replaced.
+    sources: HashSet<PathBuf>,
     kept: Kept,
 }
 
@@ -84,7 +86,7 @@ struct Tree {
 }
 
 impl<'a> Copier<'a> {
-    fn new(shell: &'a Shell, call: &Call, last: &Item) -> Result<Self> {
+    fn new(shell: &'a Shell, call: &Call, sources: &[Item], last: &Item) -> Result<Self> {
         let kept = Kept {
             times: call.keeps('t'),
             owner: call.keeps('o'),
@@ -102,10 +104,13 @@ impl<'a> Copier<'a> {
                     .into(),
             ));
         }
+        let is_near = |it: &&Item| storage::is_same_store(&it.path, &last.path).unwrap_or(false);
+        let sources = sources.iter().filter(is_near);
         Ok(Self {
             shell,
             transfer: shell.transfer(call.thread_count)?,
             may_replace: call.has("-f"),
+            sources: sources.map(Item::real_path).collect(),
             kept,
         })
     }
@@ -125,10 +130,14 @@ impl<'a> Copier<'a> {
     }
 
     fn check_replaceable(&self, target: &Item) -> Result<()> {
-        match target.entry.is_some() && (target.is_folder() || !self.may_replace) {
-            true => Err(Problem::Exists.at(&target.shown)),
-            false => Ok(()),
-        }
+        let is_source = || (target.real_path().ancestors()).any(|it| self.sources.contains(it));
+        let problem = match target.entry {
+            None => return Ok(()),
+            Some(_) if target.is_folder() || !self.may_replace => Problem::Exists,
+            Some(_) if is_source() => Problem::IsSource,
+            Some(_) => return Ok(()),
+        };
+        Err(problem.at(&target.shown))
     }
 
     fn file_copy(input: Input, target: &Item) -> FileCopy {
@@ -177,12 +186,7 @@ impl<'a> Copier<'a> {
             let place = existing
                 .get(name)
                 .map_or_else(|| target.child(name), |it| (*it).clone());
-            let result = match child.found()?.kind {
-                // A FIFO that nobody named could keep us waiting for ever.
-                Kind::Other => Err(Problem::Special.at(&child.shown)),
-                _ => self.add(tree, &child, place),
-            };
-            match result {
+            match (child.check_not_special()).and_then(|()| self.add(tree, &child, place)) {
                 Err(error) if !error.is_failure() || storage::is_unreachable(&error) => {
                     return Err(error);
                 }

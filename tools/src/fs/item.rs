@@ -30,6 +30,7 @@ pub struct Item {
 pub enum Problem {
     Missing,
     Exists,
+    IsSource,
     IsFolder,
     NotFolder,
     NotEmpty,
@@ -45,6 +46,7 @@ impl Problem {
         let cause = match self {
             Self::Missing => "No such file or directory",
             Self::Exists => "File exists",
+            Self::IsSource => "Is also a source, which is never replaced",
             Self::IsFolder => "Is a directory",
             Self::NotFolder => "Is not a directory",
             Self::NotEmpty => "Not a zero-length file",
@@ -116,6 +118,14 @@ impl Item {
         {
             Some(_) => Ok(()),
             None => Err(Problem::Root.at(&self.shown)),
+        }
+    }
+
+    /// For what is found in a folder: a FIFO that nobody named could keep us waiting for ever.
+    pub fn check_not_special(&self) -> Result<()> {
+        match self.found()?.kind {
+            Kind::Other => Err(Problem::Special.at(&self.shown)),
+            _ => Ok(()),
         }
     }
 

@@ -20,7 +20,7 @@ impl Names {
         let qualified = self.0.qualified(operand.as_bytes());
         let pattern = absolute(&qualified, escaped)?;
         let mut items = match literal_path(Path::new(&pattern)) {
-            Some(uri) => vec![self.at(uri.as_os_str())?],
+            Some(uri) => vec![self.resolved(uri.as_os_str())?],
             None => self.matches(&pattern)?,
         };
         let (root, path) = split_uri(operand.as_bytes());
@@ -53,7 +53,7 @@ impl Names {
 
     /// An operand that is a local path whatever the default file system is, and is never a glob.
     pub fn local(&self, operand: &OsStr) -> Result<Item> {
-        let item = self.at(&absolute(operand.as_bytes(), Path::to_owned)?)?;
+        let item = self.resolved(operand)?;
         if storage::is_remote(&item.path) {
             return Err(Problem::NotLocal.at(operand));
         }
@@ -88,6 +88,11 @@ impl Names {
         Item::new(location.uri()?, location.path).looked_up()
     }
 
+    /// The item that `text` names once it is a URI with no `.` or `..`.
+    fn resolved(&self, text: &OsStr) -> Result<Item> {
+        self.at(&absolute(text.as_bytes(), Path::to_owned)?)
+    }
+
     fn matches(&self, pattern: &OsStr) -> Result<Vec<Item>> {
         let mut location = self.0.locate_glob(pattern.as_bytes())?;
         let mut items = Vec::new();
@@ -95,7 +100,11 @@ impl Names {
             location.path = entry.path.clone();
             let mut item = Item::new(location.uri()?, entry.path.clone());
             item.entry = Some(entry);
-            items.extend(Some(item).filter(|item| !item.is_checksums()));
+            // Braces may have hidden a `..`. Guards go by the URI, so the path must be that one's.
+            if item.path.iter().any(|name| name == "..") {
+                item = self.at(&item.uri)?;
+            }
+            items.extend(Some(item).filter(|item| item.entry.is_some() && !item.is_checksums()));
         }
         Ok(items)
     }

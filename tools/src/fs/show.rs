@@ -68,5 +68,6 @@ fn files_of(item: &Item) -> Result<Vec<Input>> {
     }
     let children = item.children()?;
     let files = children.iter().filter(|child| !child.is_folder());
-    files.map(Item::input).collect()
+    let input = |file: &Item| file.check_not_special().and_then(|()| file.input());
+    files.map(input).collect()
 }

@@ -67,7 +67,9 @@ fn any_bytes_survive_every_kind_of_copy() {
 fn what_would_lose_data_is_refused() {
     let sandbox = sandbox();
     sandbox
-        .bash("ln -s out link; ln a twin; ln -s none dangling")
+        .write("again/part-0", "outer\n")
+        .write("again/again/x", "inner\n")
+        .bash("ln -s out link; ln a twin; ln -s none dangling; mkdir pipes; mkfifo pipes/p")
         .succeeds();
     let state = "find . -printf '%p %s %y\\n' | sort";
     let before = sandbox.bash(state);
@@ -78,6 +80,18 @@ fn what_would_lose_data_is_refused() {
         ("-cp -f a a", "are identical"),
         ("-cp -f out/part-0 link", "are identical"),
         ("-cp -f a twin", "this input is also the output"),
+        ("-cp -f again/part-0 link/part-0 out", "Is also a source"),
+        ("-getmerge pipes a", "Neither a file nor a directory"),
+        ("-rm -r 'out/{none,}'", "No such file or directory"),
+        ("-rm -r 'again/again/{.,..}'", "No such file or directory"),
+        (
+            r"-D pipemill.mount=afs://x=again/again -rm -r 'afs://x/\.\.'",
+            "Is the root",
+        ),
+        (
+            "-D pipemill.mount=afs://x=again -rm -r 'afs://x/{again/..,none}'",
+            "Is the root",
+        ),
         ("-cp out link", "is a subdirectory of itself"),
         ("-getmerge out out/part-1", "this input is also the output"),
         ("-getmerge a 'none*' b", "No such file or directory"),
@@ -106,6 +120,30 @@ fn what_would_lose_data_is_refused() {
     sandbox
         .bash("pipemill fs -rm -r link/; cat out/*")
         .prints("Deleted link\n0\n1\n");
+}
+
+#[test]
+fn what_is_removed_is_what_is_named() {
+    for operand in ["'link/{../a,none}'", r"'link/\.\./a'"] {
+        let sandbox = sandbox();
+        let script = format!(
+            "mkdir out/deep; ln -s out/deep link; cp a out; pipemill fs -rm {operand}; cat out/a; ls"
+        );
+        sandbox
+            .bash(&script)
+            .prints("Deleted a\nalpha\nb\nlink\nout\n");
+    }
+}
+
+#[test]
+fn a_copy_replaces_nothing_in_its_own_source() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/a/x", "outer").write("a/a/a/x", "inner");
+    sandbox
+        .bash("pipemill fs -cp -f a/a .")
+        .exits(1)
+        .says("`a/a/x': Is also a source");
+    assert_eq!(sandbox.read("a/a/x"), b"outer");
 }
 
 #[test]
