@@ -130,10 +130,21 @@ pub fn remarks(bad_lines: Option<&BadLines>, counters: &Counters) -> Vec<String>
 /// Stands for a credential.
 pub const HIDDEN: &str = "<hidden>";
 
+/// Whether a property gives programs their variables, as `mapreduce.map.env` does.
+pub fn sets_variables(name: &str) -> bool {
+    name.split('.').skip(1).any(|part| part == "env")
+}
+
+/// Whether a property or variable is a credential, or sets a variable that is one.
+pub fn holds_secret(name: &str, value: &[u8]) -> bool {
+    storage::is_secret(name)
+        || sets_variables(name) && storage::is_secret(&String::from_utf8_lossy(value))
+}
+
 /// `word`, less its value if it gives a credential as `NAME=VALUE`.
 fn without_secret(word: OsString) -> OsString {
     match word.to_string_lossy().split_once('=') {
-        Some((name, _)) if storage::is_secret(name) && !name.contains(' ') => {
+        Some((name, value)) if holds_secret(name, value.as_bytes()) && !name.contains(' ') => {
             format!("{name}={HIDDEN}").into()
         }
         _ => word,

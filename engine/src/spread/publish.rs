@@ -127,15 +127,22 @@ impl Coordinator<'_> {
 
     /// Some readers take an empty stream for the end. One stays if there is nothing else.
     fn without_empty(&self, mut pieces: Vec<Entry>) -> Result<Vec<Entry>> {
-        if pieces.len() > 1 {
-            let mut empty = Vec::new();
-            encoded(&self.context, self.job.output.encoding, &mut empty).finish()?;
-            let is_filled = |piece: &Entry| piece.size_bytes != empty.len() as u64;
-            match pieces.iter().any(is_filled) {
-                true => pieces.retain(is_filled),
-                false => pieces.truncate(1),
-            }
+        if pieces.len() < 2 {
+            return Ok(pieces);
         }
-        Ok(pieces)
+        let (context, mut empty) = (&self.context, Vec::new());
+        encoded(context, self.job.output.encoding, &mut empty).finish()?;
+        // Size alone does not tell: gzip stores a run of one byte in no more than it does nothing.
+        let if_filled = |piece: &Entry| -> Result<_> {
+            let (is_same_size, mut stored) = (piece.size_bytes == empty.len() as u64, Vec::new());
+            if is_same_size && !empty.is_empty() {
+                Pieces::join(context, std::slice::from_ref(piece), &mut stored)?;
+            }
+            Ok((!is_same_size || stored != empty).then(|| piece.clone()))
+        };
+        let filled = storage::each(pieces.iter().collect(), true, if_filled)?;
+        let filled: Vec<_> = filled.into_iter().flatten().collect();
+        pieces.truncate(1);
+        Ok(if filled.is_empty() { pieces } else { filled })
     }
 }

@@ -33,8 +33,8 @@ pub use traffic::hurry;
 use upload::Draft;
 pub use upload::{Upload, staging_name};
 pub(crate) use upload::{sweep_beside, unique_beside};
-pub use uri::is_remote;
-pub(crate) use uri::{check_name, normal, root_of};
+pub use uri::{check_name, is_remote};
+pub(crate) use uri::{normal, root_of};
 pub use walk::{Links, files_under};
 pub(crate) use walk::{describe, each, path_bytes};
 

@@ -35,7 +35,7 @@ use secrets::Secrets;
 use staging::Staging;
 
 use crate::console::Console;
-use crate::recovery::command_line;
+use crate::recovery::{command_line, sets_variables};
 
 /// What a task rebuilds its job from, by front end.
 #[derive(Serialize, Deserialize)]
@@ -63,8 +63,8 @@ pub struct Submission<'a> {
     pub settings: Settings,
     pub work: Work,
     pub bundle: Bundle,
-    /// Variables for tasks that must not be seen on the way.
-    pub secret_variables: Vec<(String, OsString)>,
+    /// Each `NAME=VALUE` for programs. Any may be a credential, so all travel as such.
+    pub program_variables: Vec<Vec<u8>>,
     /// What programs are to call inputs, where that is not their path.
     pub names: HashMap<PathBuf, OsString>,
     /// Where a streaming job's counters are added up.
@@ -78,7 +78,7 @@ impl Submission<'_> {
             settings,
             work,
             bundle,
-            secret_variables: Vec::new(),
+            program_variables: Vec::new(),
             names: HashMap::new(),
             totals: None,
             console,
@@ -118,15 +118,17 @@ impl Submission<'_> {
         staging::write(&staging.shares(), lines, &control.cancel)?;
 
         let (hidden, properties) = (settings.properties.iter().cloned())
-            .partition(|(name, _): &(String, _)| storage::is_secret(name));
+            .partition(|(name, _): &(String, _)| storage::is_secret(name) || sets_variables(name));
         let mut secrets = Secrets {
             properties: hidden,
-            variables: self.secret_variables,
+            variables: Vec::new(),
+            program_variables: self.program_variables,
         };
+        let notices = staging.notices();
         let paths = job.inputs.iter().map(|input| input.path.as_path());
         let mut paths = paths
             .chain(self.bundle.fetched())
-            .chain([&*staging.attempts]);
+            .chain([&*staging.attempts, &notices]);
         if paths.any(|it| {
             storage::is_remote(it) && it.as_os_str().as_encoded_bytes().starts_with(b"s3")
         }) {
@@ -140,7 +142,7 @@ impl Submission<'_> {
             jobs,
             memory_bytes,
             attempts: staging.attempts.clone().into(),
-            notices: staging.notices().into(),
+            notices: notices.clone().into(),
         };
         (self.bundle).write(&staging.bundle(), &to_json(&description), &control.cancel)?;
         std::fs::write(staging.secrets(), secrets.to_json())?;

@@ -33,7 +33,10 @@ const S3_VARIABLES: [&str; 9] = [
 #[derive(Default, Serialize, Deserialize)]
 pub struct Secrets {
     pub properties: Vec<(String, Vec<u8>)>,
+    /// For pipemill itself in a task.
     pub variables: Vec<(String, OsString)>,
+    /// For a streaming job's programs, each as `NAME=VALUE`.
+    pub program_variables: Vec<Vec<u8>>,
 }
 
 impl Secrets {

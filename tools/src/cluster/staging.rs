@@ -30,7 +30,7 @@ impl Staging {
         };
         let tmp_dir = absolute(&job.resources.tmp_dir())?;
         let parent = match &settings.staging {
-            Some(folder) => absolute(folder)?,
+            Some(folder) => storage::check_name(folder).and_then(|()| absolute(folder))?,
             None => home()?.unwrap_or(tmp_dir.clone()),
         };
         // Hadoop reads these as lists, globs and URIs.

@@ -75,6 +75,7 @@ pub struct Task<'a> {
     pub share: Option<&'a Share>,
     pub outline: &'a Outline,
     pub properties: &'a [(String, Vec<u8>)],
+    pub program_variables: &'a [Vec<u8>],
     /// Where the bundle is unpacked, and a folder of the attempt's own on this machine.
     pub bundle: &'a Path,
     pub scratch: &'a Path,
@@ -130,6 +131,7 @@ fn start(phase: Phase, console: Console) -> Result<()> {
     let Secrets {
         properties,
         mut variables,
+        program_variables,
     } = Secrets::of_task(id.stamp.starts_with("local"))?;
     // Without Kerberos a container belongs to the node's own user, and must say whose job this is.
     let user = std::env::var_os("mapreduce_job_user_name");
@@ -153,7 +155,8 @@ fn start(phase: Phase, console: Console) -> Result<()> {
         logs_percentages: false,
     };
     session.attend(&control, |_| {
-        let work = || attempt(phase, &id, (&description, &bundle), &log, &control);
+        let shipped = (&description, &program_variables[..], &*bundle);
+        let work = || attempt(phase, &id, shipped, &log, &control);
         // Notices only inform the user. Hadoop goes by the receipt and the exit status.
         match with_status(&control, work) {
             Ok(()) => drop(notify(DONE_SUFFIX, String::new())),
@@ -197,7 +200,7 @@ fn with_status(control: &Control, work: impl FnOnce() -> Result<()>) -> Result<(
 fn attempt(
     phase: Phase,
     id: &AttemptId,
-    (description, bundle): (&Description, &Path),
+    (description, program_variables, bundle): (&Description, &[Vec<u8>], &Path),
     log: &Log,
     control: &Control,
 ) -> Result<()> {
@@ -210,6 +213,7 @@ fn attempt(
         share: share.as_ref(),
         outline: &description.outline,
         properties: &description.properties,
+        program_variables,
         bundle,
         scratch: scratch.path(),
         resources: Resources {

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -13,7 +13,7 @@ use pipemill_engine::hadoop::{InputFormat, Prepared, Shipped, Site, Streaming, W
 use pipemill_engine::{Result, storage};
 use serde::{Deserialize, Serialize};
 
-use super::arguments::{Arguments, split_at_first};
+use super::arguments::Arguments;
 use super::locations::FileSystems;
 use super::options::Opt;
 use super::phases::Phases;
@@ -115,13 +115,16 @@ pub fn submission<'a>(
     if let InputFormat::NLine(..) = job.input_format {
         settings.task_count_min = job.splits.len() as u64;
     }
-    let (mut options, mut secret_variables) = (Vec::new(), Vec::new());
+    let (mut options, mut program_variables) = (Vec::new(), Vec::new());
     for (opt, value) in &phases.arguments.given {
         let value = match opt {
             Opt::Mapper | Opt::Combiner | Opt::Reducer => {
                 with_shipped_program(value, phases.arguments)
             }
-            Opt::CommandEnv => phases.properties.expand(value)?,
+            Opt::CommandEnv => {
+                program_variables.push(phases.properties.expand(value)?);
+                continue;
+            }
             Opt::InputFormat
             | Opt::InputReader
             | Opt::OutputFormat
@@ -131,13 +134,7 @@ pub fn submission<'a>(
             | Opt::LazyOutput => value.clone(),
             _ => continue,
         };
-        let variable = split_at_first(&value, b'=').filter(|_| *opt == Opt::CommandEnv);
-        match variable.map(|(name, value)| (String::from_utf8_lossy(name), value)) {
-            Some((name, value)) if storage::is_secret(&name) => {
-                secret_variables.push((name.into(), OsString::from_vec(value.into())));
-            }
-            _ => options.push((*opt, value)),
-        }
+        options.push((*opt, value));
     }
 
     let (mut bundle, mut shipped) = (Bundle::default(), Vec::new());
@@ -150,7 +147,7 @@ pub fn submission<'a>(
     let uris = (job.inputs.iter()).map(|found| (found.input.path.clone(), found.uri.clone()));
     let work = Work::Streaming(Described { options, shipped });
     Ok(Submission {
-        secret_variables,
+        program_variables,
         names: HashMap::from_iter(uris),
         ..Submission::new(settings, work, bundle, phases.console)
     })
@@ -168,9 +165,10 @@ impl Described {
         };
         let shipped: Vec<_> = self.shipped.iter().map(item).collect();
         let properties = Properties::of(task.properties);
+        let variables = (task.program_variables.iter()).map(|it| (Opt::CommandEnv, it.clone()));
         let phases = Phases {
             arguments: &Arguments {
-                given: self.options.clone(),
+                given: self.options.iter().cloned().chain(variables).collect(),
                 operands: Vec::new(),
             },
             properties: &properties,

@@ -17,7 +17,7 @@ use super::{
     Failure, Host, Status, again, catalog, classes, formats, invalid, on_cluster, print, programs,
     shipping, summary,
 };
-use crate::recovery::HIDDEN;
+use crate::recovery::{HIDDEN, holds_secret};
 
 pub fn submit(
     arguments: &Arguments,
@@ -55,7 +55,7 @@ pub fn submit(
     programs::add_derived(properties, arguments, &inputs, &output)?;
     let properties = &*properties;
     if arguments.has(Opt::Verbose) {
-        let line = |(name, value)| match storage::is_secret(name) {
+        let line = |(name, value)| match holds_secret(name, value) {
             true => format!("STREAM: {name}={HIDDEN}\n"),
             false => format!("STREAM: {name}={}\n", String::from_utf8_lossy(value)),
         };

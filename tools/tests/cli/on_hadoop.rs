@@ -65,6 +65,31 @@ fn run_gives_what_it_gives_here() {
 }
 
 #[test]
+fn a_piece_as_small_as_an_empty_one_is_kept() {
+    let sandbox = Sandbox::new();
+    let script = "printf '%032d' 0 > zeros; : > empty; echo other > other
+        test $(pipemill compress --codec gzip -c zeros | wc -c) = $(pipemill compress --codec gzip -c empty | wc -c)
+        pipemill compress $ON --codec gzip -c empty zeros other | zcat";
+    bash(&sandbox, script).prints("0".repeat(32) + "other\n");
+}
+
+#[test]
+fn programs_variables_are_not_in_the_shipped_files() {
+    let sandbox = Sandbox::new();
+    let hadoop = format!(
+        "#!/bin/sh\n[ $1 != jar ] || tar -xOf job.tar job.json > $HERE/shipped\nexec {STAND_IN}/bin/hadoop \"$@\""
+    );
+    sandbox.write("home/bin/hadoop", hadoop).write("in", "a\n");
+    // The description holds bytes as numbers.
+    let script = r#"chmod +x home/bin/hadoop
+        HADOOP_HOME=home pipemill streaming $STREAM -D mapreduce.map.env=A=1,DB_PASSWORD=hush1 \
+            -cmdenv API_TOKEN=hush2 -input in -output out -numReduceTasks 0 -verbose \
+            -mapper 'printenv DB_PASSWORD API_TOKEN' > printed
+        cat out/part-*; grep -c 'hush\|104,117,115,104' shipped calls printed || true"#;
+    bash(&sandbox, script).prints("hush1\nhush2\nshipped:0\ncalls:0\nprinted:0\n");
+}
+
+#[test]
 fn a_pipe_or_nothing_can_be_the_input() {
     let sandbox = with_logs();
     bash(
@@ -158,13 +183,13 @@ fn files_that_commands_name_are_shipped() {
             "import helper; print(helper.WORD, open('../table').read())",
         )
         .write("job/helper.py", "WORD = 'imported'")
-        .write("tool", "#!/bin/sh\ncat - data/*")
+        .write("tool", "#!/bin/sh\ncat - data/x; rmdir data/empty")
         .write("job/data/x", "folder\n")
         .write("table", "table");
     let run = "cd job; pipemill run $ON -m 'python3 map.py ../table | ./tool' --file $HERE/tool --file data";
     bash(
         &sandbox,
-        &format!("chmod +x tool; {run} --file helper.py map.py"),
+        &format!("chmod +x tool; mkdir job/data/empty; {run} --file helper.py map.py"),
     )
     .prints("imported table\nfolder\n");
     bash(&sandbox, &format!("{run} map.py"))
@@ -218,7 +243,8 @@ fn a_dry_run_prints_words_for_a_shell_and_no_secrets() {
         name='a $(b) "c'
         for command in "run $ON --dry-run -o out in" "compress $ON -n in/b" \
             "streaming $STREAM -D pipemill.dry-run=true -input in -output out"; do
-            pipemill $command -D mapreduce.job.name="$name" -D fs.s3a.secret.key=hush > printed
+            pipemill $command -D mapreduce.job.name="$name" -D fs.s3a.secret.key=hush \
+                -D yarn.app.mapreduce.am.env=A=1,PASSWORD=hush > printed
             grep -c hush printed || true
             eval "printf '%s\n' $(head -1 printed)" | grep -cFx "mapreduce.job.name=$name"
         done"#;
@@ -238,6 +264,8 @@ fn what_cannot_work_is_refused_before_anything_is_submitted() {
         ("run $ON -o in/b -f in", "also the output"),
         ("run $ON -o in/b in/a", "already exists"),
         ("run $ON --file absent in", "cannot ship absent"),
+        ("run $ON --staging gs://b/tmp in", "gs:// is not supported"),
+        ("run $ON --dry-run --staging s3://k:s@b in", "hold a login"),
         ("run --task-size 1M in", "need --on hadoop"),
         ("decompress $ON in/c.gz", "decompressing does not work"),
         (&format!("{streaming} -background"), "-background does not"),

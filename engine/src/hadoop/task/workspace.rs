@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::archive::Archive;
 use crate::error::{Doing, Error, Result};
-use crate::storage::{self, Entry, Kind, Links, describe};
+use crate::storage::{self, Entry, Kind, describe};
 use crate::{Control, Input, Resources};
 
 const PREFIX: &str = "pipemill-tasks-";
@@ -247,10 +247,9 @@ pub fn download_tree(source: Entry, target: &Path, control: &Control) -> Result<
         return download(source, target);
     }
     storage::create_folder(target)?;
-    for file in storage::files_under(&source.path, Links::Listed, |_| true) {
-        let file = file?;
-        let path = target.join(file.path.strip_prefix(&source.path).unwrap_or(&file.path));
-        download(file, &path)?;
+    for entry in storage::list(&source.path)? {
+        let path = target.join(entry.path.file_name().unwrap_or_default());
+        download_tree(entry, &path, control)?;
     }
     Ok(())
 }
