@@ -91,11 +91,17 @@ fn sorted_lines(parts: &[Vec<u8>]) -> Vec<u8> {
 #[ignore = "needs ../shared, Java and Maven"]
 fn every_recorded_case_passes() {
     let sandbox = Sandbox::new();
-    // The checker's own copy of Hadoop would race with other tests to fetch the jars.
-    hadoop(&sandbox, &["classpath"]).succeeds();
+    // The checker reads some outputs with Hadoop, whose older jars fail on Java 25.
+    let classpath =
+        String::from_utf8_lossy(hadoop(&sandbox, &["classpath"]).succeeds()).into_owned();
+    let jars = classpath
+        .trim()
+        .split(':')
+        .find_map(|it| it.strip_suffix("/*"));
     let check = sandbox
         .command(&format!("{ROOT}/../shared/hadoop-cases/check"))
         .arg(PROGRAM)
+        .env("HADOOP_JARS", jars.unwrap())
         .output()
         .unwrap();
     assert!(
