@@ -90,11 +90,19 @@ impl Sandbox {
         Ran(self.command(PROGRAM).args(arguments).output().unwrap())
     }
 
-    /// Runs `script` in bash, with `-e` and `pipefail`.
+    /// Runs `script` in bash, with `-e` and `pipefail`. Tests started in the background inherit an
+    /// ignored SIGINT, which is undone.
     pub fn bash(&self, script: &str) -> Ran {
         Ran(self
-            .command("bash")
-            .args(["-eo", "pipefail", "-c", script])
+            .command("env")
+            .args([
+                "--default-signal=INT",
+                "bash",
+                "-eo",
+                "pipefail",
+                "-c",
+                script,
+            ])
             .output()
             .unwrap())
     }
