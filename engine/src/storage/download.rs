@@ -60,7 +60,7 @@ impl RemoteFile {
     }
 }
 
-/// A range of a remote file, as a stream of pieces that are whole buffers but for the last.
+/// A range of a remote file, as a stream. Its first piece is a whole buffer, if there is that much.
 pub(crate) struct Download {
     file: RemoteFile,
     traffic: Traffic,
@@ -82,7 +82,13 @@ impl Download {
             && self.ahead.len() < AHEAD_MAX.min(1 + 2 * taken_count as usize)
         {
             let start = self.unasked.start;
-            let end = self.unasked.end.min(start + wanted_bytes);
+            // A range that straddles the parts in which an object was uploaded costs the server both.
+            let skew_bytes = if self.taken_bytes > 0 {
+                start % wanted_bytes
+            } else {
+                0
+            };
+            let end = self.unasked.end.min(start + wanted_bytes - skew_bytes);
             let has_own = self.ahead.iter().any(|(_, room)| room.is_none());
             let room = match has_own.then(|| self.traffic.room_for(end - start)) {
                 Some(None) => break,
